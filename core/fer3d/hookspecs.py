@@ -1,0 +1,6 @@
+"""The hooks that a plugin can implement."""
+
+import pluggy
+
+hookspec = pluggy.HookspecMarker("fer3d")
+hookimpl = pluggy.HookimplMarker("fer3d")
