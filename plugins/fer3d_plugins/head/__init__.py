@@ -1,0 +1,1 @@
+"""The shipped head model, and its fit to scans."""
