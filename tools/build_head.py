@@ -21,6 +21,8 @@ TARGETS = DATA / "mpfb2" / "targets"
 MILLIMETRES = 107.0
 NOSE_TIP_VERTEX = 5054
 NECK_CUT_MM = -125.0
+#: Subdivision shrinks the coarse teeth, which would then never show below the upper lip.
+TEETH_DROP_MM = 4.0
 IDENTITY_MODES = 100
 PEOPLE = 1500
 GROUPS = {
@@ -30,16 +32,18 @@ GROUPS = {
     "helper-upper-teeth": TEETH,
     "helper-lower-teeth": TEETH,
 }
+TRAITS = ("head", "forehead", "eyebrows", "eyes", "nose", "cheek", "mouth", "chin", "neck", "asym")
 ORIGINS = ("african", "asian", "caucasian")
 
 #: The spread of each shape target's weight, by the first pattern that its name matches. A weight of
 #: 1 is near caricature. Targets that only pose the head are left out.
 SPREADS = {
     r"(head|neck)-(trans|angle)|measure-|asymm-|asym-ear": 0.0,
-    r"(head|neck)-(back-)?scale": 0.1,
-    r"asym-": 0.1,
-    r"(nose|mouth|eye)-(trans|scale)": 0.2,
-    r"": 0.3,
+    r"(head|neck)-(back-)?scale": 0.06,
+    r"asym-": 0.06,
+    r"(nose|mouth|eye)-(trans|scale)": 0.12,
+    r"head-|chin-|nose-": 0.15,
+    r"": 0.2,
 }
 
 #: Where each landmark of the subject's left side or the midline is seen from the front, in
@@ -131,10 +135,10 @@ def adults(kept: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.tensordot(np.array(shares).T, np.array(shapes), 1)
 
 
-def features(kept: np.ndarray) -> np.ndarray:
+def traits(kept: np.ndarray) -> np.ndarray:
     """One standard deviation of each local trait. The two sides of a face vary together."""
     shapes = []
-    for folder in ("head", "forehead", "eyebrows", "eyes", "nose", "cheek", "mouth", "chin", "neck", "asym"):  # fmt: skip
+    for folder in TRAITS:
         for path in sorted((TARGETS / folder).glob("*.target.gz")):
             spread = next(value for key, value in SPREADS.items() if re.search(key, path.name))
             if spread and not path.name.startswith("r-"):
@@ -231,6 +235,7 @@ def main() -> None:
     parts[triangles] = np.repeat(quad_parts[above], 8)[:, None]
 
     mean = mean[kept]
+    mean[parts[: len(mean)] == TEETH, 1] -= TEETH_DROP_MM
     skin = triangles[parts[triangles[:, 0]] == SKIN]
     to_landmarks = landmark_weights(to_surface @ mean, skin) @ to_surface
     mean -= (to_landmarks @ mean)[LANDMARK_NAMES.index("nose_tip")]
@@ -239,7 +244,7 @@ def main() -> None:
     people = (people - people.mean(axis=0)).reshape(PEOPLE, -1) / np.sqrt(PEOPLE)
     # The people span few directions, which hold the same covariance.
     people = np.linalg.eigh(people @ people.T)[1][:, -20:].T @ people
-    spread = np.concatenate([people.reshape(-1, *mean.shape), features(kept), [0.02 * mean]])
+    spread = np.concatenate([people.reshape(-1, *mean.shape), traits(kept), [0.02 * mean]])
 
     actions = sorted((DATA / "faceunits01" / "targets" / "faceunits").glob("*.target"))
     actions = [path for path in actions if not path.stem.startswith(("eyeLook", "tongue"))]
