@@ -1,0 +1,1 @@
+"""Readers of meshes, landmark files and manifests. None opens a file that another one names."""

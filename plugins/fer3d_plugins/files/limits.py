@@ -1,0 +1,20 @@
+"""The most that a file may hold. docs/data.md states the same figures."""
+
+from fer3d import UserError
+
+MESH_BYTES = 600_000_000
+TEXT_BYTES = 20_000_000
+VERTICES = 4_000_000
+TRIANGLES = 8_000_000
+#: Enough for that many vertices with normals and colours, and their triangles, in one list.
+NUMBERS = 72_000_000
+CLOUD_POINTS = 2_000_000
+COORDINATE = 1e12
+NESTING = 100
+NODES = 100_000
+CONCAVE_CORNERS = 100_000
+
+
+def check_limit(count: float, limit: int, what: str) -> None:
+    if count > limit:
+        raise UserError(f"it has more than {limit:,} {what}, which is the limit")
