@@ -1,9 +1,18 @@
 """Named datasets and pretrained models: the shipped `registry.toml`, and the workspace's."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from fer3d.errors import UserError, invalid, unknown
 from fer3d.tomlfile import SHIPPED, read_toml
@@ -27,18 +36,29 @@ class PretrainedModel(BaseModel):
 
     library: Literal["timm", "torchvision"] = "timm"
     architecture: str
-    #: A Hugging Face repository for timm; the name of a set of weights for torchvision.
+    #: A Hugging Face repository that holds `model.safetensors`, or a file's URL.
     source: str = ""
     file: Path | None = None
     #: The SHA-256 of the weights from `source`, or its first digits.
-    checksum: str = ""
+    checksum: str = Field("", pattern="^([0-9a-f]{8,64})?$")
     #: The module whose output is the feature map.
     layer: str
-    channels: int | None = None
+    channels: PositiveInt | None = None
     mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
-    std: tuple[float, float, float] = (0.229, 0.224, 0.225)
+    std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (0.229, 0.224, 0.225)
     licence: str = ""
     citation: str = ""
+
+    @field_validator("file")
+    @classmethod
+    def _from_any_folder(cls, file: Path | None) -> Path | None:
+        return file and file.expanduser().absolute()
+
+    @model_validator(mode="after")
+    def _has_weights(self) -> Self:
+        if not self.source and self.file is None:
+            raise ValueError("it names no weights; add a `source` or a `file`.")
+        return self
 
 
 class Registry(BaseModel):

@@ -1,0 +1,1 @@
+"""Pretrained networks: their weights, their feature maps, and fast convolutions."""

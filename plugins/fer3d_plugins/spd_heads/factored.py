@@ -1,0 +1,131 @@
+"""BiMap, ReEig and LogEig in torch, without ever forming a full-size covariance matrix.
+
+W.T @ cov(X) @ W is cov(X @ W), so the observations are projected first. With orthonormal W, a
+ridge added before the projection equals one added after it.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fer3d import Covariances
+from fer3d_plugins.spd_heads.tangent import upper_triangle
+
+
+class FactoredSpdNet(nn.Module):
+    """For each of `weights`, a BiMap and a ReEig; then LogEig. Covariances are scaled first."""
+
+    def __init__(
+        self, weights: Sequence[np.ndarray], scale: float, ridge: float, threshold: float
+    ) -> None:
+        super().__init__()
+        self.weights = nn.ParameterList(torch.tensor(w, dtype=torch.float32) for w in weights)
+        self.scale, self.ridge, self.threshold = scale, ridge, threshold
+
+    def forward(
+        self, items: Sequence[Covariances], weights: Sequence[Tensor] | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Descriptors (items, regions, values), and the share of eigenvalues that ReEig raised."""
+        first, *others = self.weights if weights is None else weights
+        ridge = self.ridge * torch.eye(first.shape[1], device=first.device)
+        matrices = _project(items, first) * self.scale + ridge
+        matrices, clipped = _Rectify.apply(matrices, self.threshold, not others)
+        for count, weight in enumerate(others, 1):
+            matrices = weight.T @ matrices @ weight
+            matrices, _ = _Rectify.apply(matrices, self.threshold, count == len(others))
+        places, factors = (torch.from_numpy(a) for a in upper_triangle(matrices.shape[-1]))
+        return matrices.flatten(-2)[..., places] * factors.to(matrices), clipped
+
+
+class Trainer:
+    """Trains a network's BiMaps under a softmax layer over all regions, which is then dropped."""
+
+    def __init__(self, network: FactoredSpdNet, regions: int, classes: int, rate: float) -> None:
+        self.network = network
+        last = network.weights[-1]
+        values = regions * last.shape[1] * (last.shape[1] + 1) // 2
+        self.softmax = last.new_zeros(values, classes).requires_grad_()
+        self.gain = GAIN / values**0.5
+        self.optimizer = torch.optim.Adam([*network.parameters(), self.softmax], rate)
+
+    def weights(self) -> list[Tensor]:
+        return [orthonormal(weight) for weight in self.network.weights]
+
+    def step(self, items: Sequence[Covariances], labels: np.ndarray) -> tuple[float, float]:
+        """One update. Gives the loss and the share of eigenvalues clipped."""
+        descriptors, clipped = self.network(items, self.weights())
+        # All scans' logarithms share a large offset, which would swamp the gradient.
+        logits = (descriptors - descriptors.mean(0)).flatten(1) @ self.softmax * self.gain
+        loss = nn.functional.cross_entropy(logits, torch.tensor(labels, device=logits.device))
+        self.optimizer.zero_grad()
+        loss.backward()
+        self.optimizer.step()
+        return loss.item(), clipped.item()
+
+
+GAIN = 30
+
+
+def orthonormal(weight: Tensor) -> Tensor:
+    """Gram-Schmidt on the columns, so that an ordinary optimiser can move the weight freely."""
+    q, r = torch.linalg.qr(weight)
+    return q * r.diagonal().sign()
+
+
+def _project(items: Sequence[Covariances], weight: Tensor) -> Tensor:
+    """`weight.T @ C @ weight` for each region of each item."""
+
+    def stacked(arrays: list[Any]) -> Tensor:
+        return torch.from_numpy(np.array(arrays, np.float32)).to(weight.device)
+
+    if any(item.observations is None for item in items):
+        return weight.T @ stacked([item.matrices() for item in items]) @ weight
+    if len({np.shape(item.observations) for item in items}) > 1:
+        return torch.cat([_project([item], weight) for item in items])
+    observations = stacked([item.observations for item in items])
+    regions = stacked([item.regions for item in items])
+    # As a 1 x 1 convolution the product goes to oneDNN, which on AMD is twice as fast as MKL.
+    maps = observations[:, None].permute(0, 3, 1, 2)
+    projected = nn.functional.conv2d(maps, weight.T[:, :, None, None]).permute(0, 2, 3, 1)
+    shares = regions / regions.sum(-1, keepdim=True)
+    # Each region's own observations, so that small windows cost little.
+    groups = []
+    for share in shares.unbind(1):
+        inside = share.any(0).nonzero()[:, 0]
+        rows, share = projected[:, 0].index_select(1, inside), share[:, inside, None]
+        factor = (rows - share.mT @ rows) * share.sqrt()
+        groups.append(factor.mT @ factor)
+    return torch.stack(groups, 1)
+
+
+class _Rectify(torch.autograd.Function):
+    """ReEig and, if asked, LogEig, from one eigendecomposition.
+
+    The gradient is Daleckii and Krein's, which stays finite where eigenvalues repeat.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, matrices: Tensor, floor: float, log: bool) -> tuple[Tensor, Tensor]:
+        values, vectors = torch.linalg.eigh(matrices)
+        raised = values.clamp(min=floor)
+        ctx.save_for_backward(values, raised, vectors)
+        ctx.log = log
+        clipped = (values < floor).float().mean()
+        ctx.mark_non_differentiable(clipped)
+        return (vectors * (raised.log() if log else raised)[..., None, :]) @ vectors.mT, clipped
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor, _: Tensor) -> tuple[Tensor, None, None]:
+        values, raised, vectors = ctx.saved_tensors
+        gaps, rises = (v[..., None] - v[..., None, :] for v in (values, raised))
+        slopes = torch.where(gaps == 0, (raised == values)[..., None], rises / gaps)
+        if ctx.log:
+            # (log a - log b) / (a - b), in a form that loses nothing when a is near b.
+            lower = torch.minimum(raised[..., None], raised[..., None, :])
+            ratios = rises.abs() / lower
+            slopes = slopes * torch.where(ratios == 0, 1, ratios.log1p() / ratios) / lower
+        inner = vectors.mT @ (gradient + gradient.mT) @ vectors
+        return vectors @ (inner * slopes / 2) @ vectors.mT, None, None
