@@ -60,20 +60,23 @@ def alignment(scan: Scan) -> Similarity:
 
 
 def require_aligned(scan: Scan, step: str) -> None:
-    """Refuse a scan that is not in the aligned frame, give or take an augmenter's small turn."""
-    advice = f'{step} needs an aligned scan. Put "align" first in `preprocess`.'
+    if not is_aligned(scan):
+        raise UserError(f'{step} needs an aligned scan. Put "align" first in `preprocess`.')
+
+
+def is_aligned(scan: Scan) -> bool:
+    """Whether its landmarks stand in the aligned frame, give or take an augmenter's turn."""
     try:
         points, template, weights = _paired(scan)
-    except UserError as error:
-        raise UserError(f"{advice} Also, {error}") from None
+    except UserError:
+        return False
     move = fit_similarity(points, template, weights)
     turn = math.degrees(math.acos(np.clip((np.trace(move.rotation) - 1) / 2, -1, 1)))
     if "nose_tip" in scan.landmarks:
         offset = np.linalg.norm(scan.landmarks["nose_tip"])
     else:
         offset = np.linalg.norm(move.translation)
-    if not (offset < 3 and turn < 45 and 0.6 < move.scale < 1.6):
-        raise UserError(advice)
+    return bool(offset < 3 and turn < 45 and 0.6 < move.scale < 1.6)
 
 
 def _paired(scan: Scan) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,0 +1,1 @@
+"""Pictures of scans and of what is computed from them."""
