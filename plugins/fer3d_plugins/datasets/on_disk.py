@@ -49,23 +49,24 @@ class OnDisk(Dataset):
             )
         return path
 
-    def refuse(self, faults: Sequence[str]) -> None:
-        if faults:
-            lines = "".join(f"\n  {fault}" for fault in faults)
-            raise UserError(f"{self.location()} has {len(faults)} fault(s):{lines}")
-
     def files_named(self, pattern: str) -> dict[str, Path]:
         """The files whose names match, by lower-case name, in any folder near the top."""
-        found, faults = defaultdict(list), []
-        wanted = re.compile(pattern, re.IGNORECASE)
+        found: dict[str, list[Path]] = defaultdict(list)
+        faults: list[str] = []
+        wanted = re.compile(pattern, re.IGNORECASE | re.ASCII)
         for path in walk(self.location(), faults):
             if wanted.fullmatch(path.name):
                 found[path.name.lower()].append(path)
         for paths in found.values():
             if len(paths) > 1:
                 faults.append(f"one name stands for {' and '.join(map(str, paths))}. Keep one.")
-        self.refuse(faults)
+        refuse(self.location(), faults)
         return {name: paths[0] for name, paths in sorted(found.items())}
+
+
+def refuse(listed: Path, faults: Sequence[str]) -> None:
+    if faults:
+        raise UserError("\n  ".join([f"{listed} has {len(faults)} fault(s):", *faults]))
 
 
 def walk(root: Path, faults: list[str]) -> Iterable[Path]:

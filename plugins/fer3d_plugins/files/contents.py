@@ -1,6 +1,5 @@
 """A file's bytes or text, within the limits, and errors that name the file."""
 
-import codecs
 import gzip
 import io
 import stat
@@ -46,8 +45,6 @@ def gunzip(data: bytes) -> bytes:
         raise UserError(f"its gzip data is truncated or damaged ({error})") from error
 
 
-def read_text(path: Path) -> str:
-    """UTF-8, or the UTF-16 that a spreadsheet's "Unicode text" announces with its first bytes."""
-    data = read_bytes(path, limits.TEXT_BYTES)
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+def read_text(path: Path, limit: int) -> str:
+    """A comment in another encoding does no harm: its odd bytes become U+FFFD."""
+    return read_bytes(path, limit).decode("utf-8-sig", errors="replace")

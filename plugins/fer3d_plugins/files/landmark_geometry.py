@@ -3,6 +3,8 @@
 import numpy as np
 
 from fer3d import LANDMARK_NAMES, Scan, UserError
+from fer3d_plugins.geometry.similarity import fit_similarity
+from fer3d_plugins.head.model import mean_landmarks, mirror_name
 from fer3d_plugins.jit import kernel
 
 Points = dict[str, np.ndarray]
@@ -55,45 +57,67 @@ def _surface_distance(point: np.ndarray, scan: Scan) -> float:
     return np.nanmin(np.linalg.norm(closest - point, axis=1), initial=squares.min() ** 0.5)
 
 
-def _middle(points: Points, pattern: str) -> np.ndarray:
-    return (points[pattern.format("right")] + points[pattern.format("left")]) / 2
+def misfit(points: Points) -> float:
+    """The RMS distance, in millimetres, from the mean face's landmarks once fitted to them."""
+    given = np.array(list(points.values())).reshape(-1, 3)
+    if len(given) < 3 or not np.ptp(given, axis=0).max() > 1e-12:
+        return np.inf
+    mean = mean_landmarks()[[LANDMARK_NAMES.index(name) for name in points]]
+    return np.linalg.norm(fit_similarity(given, mean)(given) - mean) / len(given) ** 0.5
 
 
-def _axes(points: Points) -> np.ndarray:
+def _pair(points: Points, pattern: str) -> np.ndarray | None:
+    """The right point and the left, if both are there."""
+    names = [pattern.format(side) for side in ("right", "left")]
+    return np.array([points[name] for name in names]) if points.keys() >= set(names) else None
+
+
+def _axes(points: Points) -> np.ndarray | None:
     """Rows: toward the side named left, up, and forward if the sides are named rightly."""
-    across = points["left_eye_inner"] - points["right_eye_inner"]
-    across = across + points["mouth_left"] - points["mouth_right"]
-    forward = np.cross(across, _middle(points, "{}_eye_inner") - _middle(points, "mouth_{}"))
-    if not np.linalg.norm(forward) > 0:
-        raise UserError("its eye and mouth corners coincide or lie on one line")
+    eyes, below = _pair(points, "{}_eye_inner"), _pair(points, "mouth_{}")
+    if below is None:
+        below = _pair(points, "{}_nose_wing")
+    if eyes is None or below is None:
+        return None
+    across = eyes[1] - eyes[0] + below[1] - below[0]
+    forward = np.cross(across, (eyes - below).sum(axis=0))
     axes = np.array([across, np.cross(forward, across), forward])
-    return axes / np.linalg.norm(axes, axis=1, keepdims=True)
+    lengths = np.linalg.norm(axes, axis=1, keepdims=True)
+    if not lengths.min() > 0:
+        raise UserError("its eye and mouth corners coincide or lie on one line")
+    return axes / lengths
 
 
-def _mirror_name(name: str) -> str:
-    if "_lip_" in name:
-        return f"{name[:-1]}{(4 if name.startswith('inner') else 6) - int(name[-1])}"
-    return name.replace("left", "right") if "left" in name else name.replace("right", "left")
+def settle_mouth(points: Points) -> Points:
+    """Put the mouth's corners in the order of the eyes'."""
+    eyes, mouth = _pair(points, "{}_eye_inner"), _pair(points, "mouth_{}")
+    if eyes is None or mouth is None or (eyes[1] - eyes[0]) @ (mouth[1] - mouth[0]) >= 0:
+        return points
+    return points | {"mouth_right": mouth[1], "mouth_left": mouth[0]}
 
 
 def settle_sides(points: Points) -> Points:
     """Swap left and right if, as named, the nose would point into the head."""
     nose = [points[name] for name in points if name == "nose_tip" or "nostril" in name]
-    if not nose or not {"left_eye_inner", "right_eye_inner", "mouth_left", "mouth_right"} <= {
-        *points
-    }:
+    if not nose or (axes := _axes(points)) is None:
         return points
-    if (np.mean(nose, axis=0) - _middle(points, "{}_eye_inner")) @ _axes(points)[2] >= 0:
+    if (
+        np.mean(nose, axis=0) - points["left_eye_inner"] / 2 - points["right_eye_inner"] / 2
+    ) @ axes[2] >= 0:
         return points
-    return {_mirror_name(name): point for name, point in points.items()}
+    return {mirror_name(name): point for name, point in points.items()}
 
 
 def settle_contours(points: Points) -> Points:
     """Rename BU-3DFE's brow and inner-lip points, whose start and direction no source gives."""
-    across, up, _ = _axes(points)
+    if (axes := _axes(points)) is None:
+        return points
+    across, up, _ = axes
     settled = dict(points)
     for part, outward in (("right_brow", -across), ("left_brow", across), ("inner_", across)):
         names = [name for name in LANDMARK_NAMES if name.startswith(part)]
+        if not points.keys() >= set(names):
+            continue
         ring = np.array([points[name] for name in names])
         steps = np.arange(len(ring))
         orders = np.concatenate([steps[:, None] + steps, steps[:, None] - steps]) % len(ring)
@@ -113,8 +137,10 @@ def settle_contours(points: Points) -> Points:
 
 def find_nose_tip(points: Points, vertices: np.ndarray) -> Points:
     """The top of a paraboloid fitted to the front of the nose, if the surface there allows one."""
-    axes, origin = _axes(points), _middle(points, "{}_nose_wing")
-    width = np.linalg.norm(points["left_nose_wing"] - points["right_nose_wing"])
+    axes, wings = _axes(points), _pair(points, "{}_nose_wing")
+    if axes is None or wings is None:
+        return {}
+    origin, width = wings.mean(axis=0), np.linalg.norm(wings[1] - wings[0])
     local = (vertices - origin) @ (axes.T / width)
     local = local[(np.abs(local[:, 0]) < 0.35) & (np.abs(local[:, 1] - 0.1) < 0.5)]
     local = local[(local[:, 2] > 0) & (local[:, 2] < 1.5)]

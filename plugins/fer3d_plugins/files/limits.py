@@ -3,16 +3,18 @@
 from fer3d import UserError
 
 MESH_BYTES = 600_000_000
+#: A manifest, or the JSON of a GLB file.
 TEXT_BYTES = 20_000_000
+MANIFEST_LINES = 200_000
+LANDMARK_BYTES = 1_000_000
+LANDMARK_LINES = 2_000
 VERTICES = 4_000_000
 TRIANGLES = 8_000_000
 #: Enough for that many vertices with normals and colours, and their triangles, in one list.
 NUMBERS = 72_000_000
-CLOUD_POINTS = 2_000_000
 COORDINATE = 1e12
 NESTING = 100
 NODES = 100_000
-CONCAVE_CORNERS = 100_000
 
 
 def check_limit(count: float, limit: int, what: str) -> None:

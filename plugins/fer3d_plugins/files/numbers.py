@@ -16,15 +16,27 @@ _LOWER = 32
 _POWERS = np.array([float(10**k) for k in range(23)])
 
 
-def read_numbers(text: bytes, start: int = 0, stop: int | None = None) -> np.ndarray:
+def read_numbers(
+    text: bytes, start: int = 0, stop: int | None = None, numbered_lines: bool = True
+) -> np.ndarray:
     """All numbers in `text[start:stop]`, between spaces or commas. `#` starts a comment."""
     span = np.frombuffer(text, np.uint8)[start:stop]
     values = np.empty(min(len(span) // 2 + 1, limits.NUMBERS + 1))
     count, at = _numbers(span, values)
     limits.check_limit(count, limits.NUMBERS, "numbers in one list")
     if at < len(span):
-        raise _no_number(text, start + at)
+        raise _no_number(text, start + at, numbered_lines)
     return values[:count]
+
+
+def read_rows(text: bytes, start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Numbers, and for each line that has some, the place of its first and how many it has."""
+    limits.check_limit(text.count(b"\n"), limits.VERTICES + limits.TRIANGLES, "lines")
+    # Each line gets a number that no mesh has, to mark its start.
+    numbers = read_numbers(text.replace(b"\n", b"\n9e99 "), start + 5 * text.count(b"\n", 0, start))
+    starts = np.r_[0, np.flatnonzero(numbers == read_numbers(b"9e99")) + 1]
+    lengths = np.diff(starts, append=len(numbers) + 1) - 1
+    return numbers, starts[lengths > 0], lengths[lengths > 0]
 
 
 def read_obj_lines(text: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -40,10 +52,14 @@ def read_obj_lines(text: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return vertices[:points].copy(), corners[:used], sizes[:faces]
 
 
-def _no_number(text: bytes, at: int) -> UserError:
+def _no_number(text: bytes, at: int, numbered_lines: bool = True) -> UserError:
     line = text.count(b"\n", 0, at) + 1
+    where = f"line {line}" if numbered_lines else "it"
     word = re.split(rb"\s", text[at : at + 20])[0].decode("latin-1")
-    return UserError(f"line {line} has {repr(word) if word else 'nothing'} where a number belongs")
+    comma = "; decimal commas are not read" if re.match(r"-?\d+,\d", word) else ""
+    return UserError(
+        f"{where} has {repr(word) if word else 'nothing'} where a number belongs{comma}"
+    )
 
 
 @kernel
@@ -123,7 +139,7 @@ def _obj_lines(
         if keyword <= _SPACE:
             at += 1
             continue
-        if (keyword == _V or keyword == _F) and (at + 1 == end or text[at + 1] <= _SPACE):
+        if keyword in (_V, _F) and (at + 1 == end or text[at + 1] <= _SPACE):
             at, found = at + 1, 0
             while at < end and text[at] != _LF and text[at] != _CR and text[at] != _HASH:
                 if text[at] == _SPACE or text[at] == _TAB:

@@ -41,7 +41,8 @@ def read_ply(data: bytes) -> Scan:
     )
     at, columns = 0, {}
     for name, count, properties in elements:
-        limits.check_limit(count, limits.VERTICES if name == "vertex" else 2 * limits.TRIANGLES, f"{name} rows")  # fmt: skip
+        most = limits.VERTICES if name == "vertex" else 2 * limits.TRIANGLES
+        limits.check_limit(count, most, f"{name} rows")
         if name == "tristrips" and count:
             raise UserError("its faces are triangle strips, which are not read")
         found, at = _element(body, at, name, count, properties)

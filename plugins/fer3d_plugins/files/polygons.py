@@ -6,8 +6,11 @@ import numpy as np
 
 from fer3d import Scan, UserError
 from fer3d_plugins.files import limits
+from fer3d_plugins.jit import kernel
 
 NO_TRIANGLES = np.empty((0, 3), np.int32)
+#: Larger polygons are taken to be convex, since clipping ears takes cubic time at worst.
+_MOST_CONCAVE_CORNERS = 32
 
 
 def checked_vertices(vertices: np.ndarray) -> np.ndarray:
@@ -35,16 +38,93 @@ def checked_indices(indices: np.ndarray, count: int) -> np.ndarray:
     return whole
 
 
-def triangulate(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Polygons, given as their `corners` end to end and their `sizes`, split into fans."""
-    counts = np.maximum(sizes - 2, 0)
-    limits.check_limit(counts.sum(), limits.TRIANGLES, "triangles")
+def first_equal(vertices: np.ndarray) -> np.ndarray:
+    """For each vertex, the index of the first one in the same place."""
+    keys = np.sort(vertices[:, 0] + np.pi * vertices[:, 1] + np.e * vertices[:, 2])
+    if (keys[1:] != keys[:-1]).all():
+        return np.arange(len(vertices))
+    order = np.lexsort(vertices.T)
+    placed = vertices[order]
+    new = np.r_[True, (placed[1:] != placed[:-1]).any(axis=1)]
+    first = np.empty_like(order)
+    first[order] = order[new][np.cumsum(new) - 1]
+    return first
+
+
+def triangulate(
+    vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray, convex: bool = False
+) -> np.ndarray:
+    """Polygons, given as their `corners` end to end and their `sizes`. Convex ones become fans."""
+    count = int(np.maximum(sizes - 2, 0).sum())
+    limits.check_limit(count, limits.TRIANGLES, "triangles")
     corners = checked_indices(corners, len(vertices))
     if (sizes == 3).all():
         return corners.reshape(-1, 3)
-    first = np.repeat(np.cumsum(sizes) - sizes, counts)
-    second = first + np.arange(1, len(first) + 1) - np.repeat(np.cumsum(counts) - counts, counts)
-    return np.stack([corners[first], corners[second], corners[second + 1]], axis=1)
+    triangles, sizes = np.empty((count, 3), np.int32), np.array(sizes, np.int64)
+    _fans(corners, sizes, triangles)
+    if not convex:
+        _clip_ears(np.require(vertices, float, "CWE"), corners, sizes, triangles)
+    return triangles
+
+
+@kernel
+def _fans(corners: np.ndarray, sizes: np.ndarray, triangles: np.ndarray) -> None:
+    start, t = 0, 0
+    for size in sizes:
+        for k in range(start + 1, start + size - 1):
+            triangles[t, 0], triangles[t, 1], triangles[t, 2] = (
+                corners[start],
+                corners[k],
+                corners[k + 1],
+            )
+            t += 1
+        start += size
+
+
+@kernel
+def _turn(vertices: np.ndarray, a: int, b: int, c: int, axis: int) -> float:
+    """Twice the signed area of a triangle, seen along `axis`."""
+    u, v = vertices[:, (axis + 1) % 3], vertices[:, (axis + 2) % 3]
+    return (u[b] - u[a]) * (v[c] - v[a]) - (v[b] - v[a]) * (u[c] - u[a])
+
+
+@kernel
+def _clip_ears(
+    vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray, triangles: np.ndarray
+) -> None:
+    """Split polygons again by cutting off ears, which for a convex one gives the same fan."""
+    start, t = 0, 0
+    for size in sizes:
+        ring, first = corners[start : start + size], t
+        start, t = start + size, t + max(size - 2, 0)
+        if not 3 < size <= _MOST_CONCAVE_CORNERS:
+            continue
+        axis, area = np.int64(0), 0.0
+        for view in range(3):
+            seen = 0.0
+            for k in range(1, size - 1):
+                seen += _turn(vertices, ring[0], ring[k], ring[k + 1], view)
+            if abs(seen) > abs(area):
+                axis, area = view, seen
+        for left in range(size, 2, -1):
+            ear = 1
+            for k in range(1, left + 1):
+                a, b, c = ring[k - 1], ring[k % left], ring[(k + 1) % left]
+                clear = area * _turn(vertices, a, b, c, axis) >= 0
+                for other in ring[:left]:
+                    if clear and other != a and other != b and other != c:
+                        clear = (
+                            area * _turn(vertices, a, b, other, axis) < 0
+                            or area * _turn(vertices, b, c, other, axis) < 0
+                            or area * _turn(vertices, c, a, other, axis) < 0
+                        )
+                if clear:
+                    ear = k
+                    break
+            for k in range(3):
+                triangles[first + size - left, k] = ring[(ear - 1 + k) % left]
+            for k in range(ear % left, left - 1):
+                ring[k] = ring[k + 1]
 
 
 def polygon_scan(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) -> Scan:

@@ -57,7 +57,7 @@ def _triangles(node: Node, vertices: np.ndarray) -> np.ndarray:
     indices = node.numbers("coordIndex")
     ends = indices == -1
     sizes = np.diff(np.flatnonzero(ends), prepend=-1, append=len(indices)) - 1
-    triangles = triangulate(vertices, indices[~ends], sizes[sizes > 0])
+    triangles = triangulate(vertices, indices[~ends], sizes[sizes > 0], not node.is_false("convex"))
     return triangles[:, ::-1] if node.is_false("ccw") else triangles
 
 

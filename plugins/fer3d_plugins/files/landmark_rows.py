@@ -1,0 +1,132 @@
+"""The rows of a landmark file: a name, which may be empty, and numbers."""
+
+import csv
+import json
+import math
+import re
+import unicodedata
+from typing import NamedTuple
+
+from fer3d import UserError
+from fer3d_plugins.files import limits
+
+_NUMBER = re.compile(r"[-+]?+(\d++\.?+\d*+|\.\d++)(e[-+]?+\d++)?+", re.IGNORECASE)
+_MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none")
+
+
+class Row(NamedTuple):
+    name: str
+    numbers: list[float]
+
+
+def plain_name(name: str) -> str:
+    return "_".join(re.findall(r"[^\W_]+", name.lower()))
+
+
+def json_rows(text: str) -> list[Row]:
+    """An object from name to [x, y, z], or a list of points or of vertex indices."""
+    try:
+        tree = json.loads(text, parse_int=float)
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"it is not valid JSON ({error})") from error
+    limits.check_limit(len(tree), limits.LANDMARK_LINES, "landmarks")
+    rows = []
+    for name, value in tree.items() if isinstance(tree, dict) else (("", item) for item in tree):
+        numbers = value if isinstance(value, list) else [value]
+        if value is not None and not all(isinstance(number, float) for number in numbers):
+            raise UserError(f"{name[:40] or 'a point'} is not [x, y, z]")
+        rows.append(Row(plain_name(name), [] if value is None else numbers))
+    return rows
+
+
+def lm3_rows(text: str) -> list[Row]:
+    """Bosphorus: a count, then a line with a name and a line with a point, by turns."""
+    lines = [line.strip() for line in _lines(text) if line.strip()]
+    counts = (re.fullmatch(r"(?i)(\d{1,4})\s+landmarks\s*:?", line) for line in lines)
+    at, count = next(((k, int(m[1])) for k, m in enumerate(counts, 1) if m), (0, 0))
+    if not at:
+        raise UserError("it has no line such as '22 landmarks:'")
+    if len(lines) - at != 2 * count:
+        raise UserError(f"it declares {count} landmarks, but holds {(len(lines) - at) // 2}")
+    rows = []
+    for name, point in zip(lines[at::2], lines[at + 1 :: 2], strict=True):
+        numbers = [number for cell in point.split() if (number := _number(cell)) is not None]
+        if len(numbers) != 3:
+            raise UserError(f"{name[:40]!r} is followed by {point[:40]!r}, not by x y z")
+        rows.append(Row(plain_name(name), numbers))
+    return rows
+
+
+def table_rows(text: str) -> list[Row]:
+    """A table with any separator, below any title. A header with x, y and z picks the columns."""
+    lines = [(k, line) for k, line in enumerate(_lines(text), 1) if not re.match(r"\s*#", line)]
+    # The separator that leaves the most numbers. On a tie, commas are decimal ones.
+    tables = [[_cells(line, separator) for _, line in lines] for separator in ";\t ,"]
+    table = max(tables, key=_regularity)
+    rows: list[Row] = []
+    header: list[str] = []
+    for (number, line), cells in zip(lines, table, strict=True):
+        names = [re.sub(r"_(mm|cm|m)$", "", plain_name(cell)) for cell in cells]
+        if {"x", "y", "z"} <= set(names):
+            # What came before a first header was a title.
+            header, rows = names, rows if header else []
+        elif row := (_row_under(header, cells) if header else _row(cells)):
+            rows.append(row)
+        elif rows and any(_number(cell) is not None for cell in cells if cell):
+            raise UserError(f"line {number}, {line.strip()[:60]!r}, is not a point")
+    # A title such as "n_points: 68" reads as a row, but a shorter one than the points.
+    while len(rows) > 1 and rows[0].name and len(rows[0].numbers) < len(rows[-1].numbers):
+        del rows[0]
+    return rows
+
+
+def _lines(text: str) -> list[str]:
+    lines = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").splitlines()
+    limits.check_limit(len(lines), limits.LANDMARK_LINES, "lines")
+    return lines
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    if separator == " ":
+        line = line.replace("\t", " ").strip()
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error as error:
+        raise UserError(f"it is no table of landmarks ({error})") from error
+    return [cell.strip() for cell in cells]
+
+
+def _regularity(table: list[list[str]]) -> tuple[int, int]:
+    """How many rows hold a point, and how many hold any numbers."""
+    rows = [row for cells in table if (row := _row(cells))]
+    return sum(len(row.numbers) >= 3 for row in rows), len(rows)
+
+
+def _number(cell: str) -> float | None:
+    if cell.lower() in _MISSING:
+        return math.nan
+    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell.replace(",", ".")) else None
+
+
+def _row(cells: list[str]) -> Row | None:
+    """Words then numbers, or numbers then one word."""
+    cells = [cell for cell in cells if cell]
+    values = [_number(cell) for cell in cells]
+    shape = "".join("w" if value is None else "n" for value in values)
+    if not re.fullmatch("w*n+|nw+nnn|n{3,}w", shape):
+        return None
+    name = " ".join(cell for cell, value in zip(cells, values, strict=True) if value is None)
+    return Row(plain_name(name), [value for value in values if value is not None])
+
+
+def _row_under(header: list[str], cells: list[str]) -> Row | None:
+    if len(cells) == len(header) + 1 and all(cells):  # R names no column for its row names.
+        header = ["name", *header]
+    named = dict(zip(header, cells, strict=False))
+    point = [named.get(axis, "") for axis in "xyz"]
+    numbers = [number for cell in point if (number := _number(cell)) is not None]
+    if len(numbers) < 3 or not any(point) or any(cells[len(header) :]):
+        return None
+    others = [named[key] for key in ("name", "landmark", "label") if key in named]
+    others += [cell for cell in named.values() if _number(cell) is None]
+    return Row(plain_name(others[0]) if others else "", numbers)
