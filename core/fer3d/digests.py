@@ -21,7 +21,6 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-@cache
 def code_digest(module_name: str) -> str:
     """A key for a module's source and all that it imports from its own package or folder."""
     file = getattr(sys.modules[module_name], "__file__", None)
@@ -35,7 +34,7 @@ def code_digest(module_name: str) -> str:
     while waiting:
         current = waiting.pop()
         package = ".".join(current.parent.relative_to(root).parts)
-        for name in _imported_names(current, package):
+        for name in _imported_names(current.read_bytes(), package):
             if own and name.split(".")[0] != own:
                 continue
             stem = root.joinpath(*name.split("."))
@@ -47,9 +46,9 @@ def code_digest(module_name: str) -> str:
 
 
 @cache
-def _imported_names(path: Path, package: str) -> tuple[str, ...]:
+def _imported_names(source: bytes, package: str) -> tuple[str, ...]:
     def names() -> Iterator[str]:
-        for node in ast.walk(ast.parse(path.read_bytes())):
+        for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.Import):
                 yield from (alias.name for alias in node.names)
             elif isinstance(node, ast.ImportFrom):

@@ -1,9 +1,13 @@
 """Errors that are the user's to fix."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
+
+M = TypeVar("M", bound=BaseModel)
 
 
 class UserError(Exception):
@@ -27,9 +31,45 @@ def invalid(error: ValidationError, model: type[BaseModel], where: str = "") -> 
             cause = unknown("key", path[0], model.model_fields)
         elif finding["type"] == "missing":
             cause = "this key is required; add it."
+        elif finding["type"] in ("model_type", "dict_type"):
+            cause = f"this should be a table of keys, but it is {finding['input']!r}."
         elif finding["type"] == "value_error":
             cause = finding["msg"].removeprefix("Value error, ")
         else:
             cause = f"{finding['msg']}, but it is {finding['input']!r}."
-        lines.append(f"{'.'.join(filter(None, [where, *path]))}: {cause}")
+        key = ".".join(filter(None, [where, *path]))
+        lines.append(f"{key}: {cause}" if key else cause)
     return UserError("\n".join(lines))
+
+
+def validated(model: type[M], table: Any, where: str = "") -> M:
+    try:
+        return model.model_validate(table)
+    except ValidationError as error:
+        raise invalid(error, model, where) from error
+
+
+@contextmanager
+def all_faults() -> Iterator[Callable[..., Any]]:
+    """Gives `attempt(function, *arguments)`, and raises all the attempts' faults at the end."""
+    faults: list[str] = []
+
+    def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except UserError as error:
+            faults.append(str(error))
+
+    yield attempt
+    if faults:
+        raise UserError("\n".join(faults))
+
+
+@contextmanager
+def naming(what: object) -> Iterator[None]:
+    """Put `what` before each line of a fault that doesn't name it already."""
+    try:
+        yield
+    except UserError as error:
+        lines = [one if str(what) in one else f"{what}: {one}" for one in str(error).splitlines()]
+        raise UserError("\n".join(lines)) from error

@@ -1,15 +1,17 @@
 """What all components share."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, PrivateAttr
 
 from fer3d.data.item import Item
-from fer3d.errors import UserError
+from fer3d.errors import UserError, unknown
 
 if TYPE_CHECKING:
     import torch
+
+Device = Literal["auto", "cpu", "cuda"]
 
 
 class Component(BaseModel):
@@ -30,11 +32,22 @@ class Component(BaseModel):
     _device: str = PrivateAttr("cpu")
 
     def fingerprint(self) -> Any:
-        """JSON values for what its results depend on beyond parameters and code, such as weights."""
+        """JSON values for what else its results depend on, such as pretrained weights."""
         return None
 
     def prepare(self) -> None:
         """Fetch or verify what it needs. Called once, before any scan is worked on."""
+
+    def citations(self) -> list[str]:
+        """What a report should cite for it. Override this where that depends on its parameters."""
+        return [self.citation] if self.citation else []
+
+    def use_device(self, device: Device) -> None:
+        if device not in get_args(Device):
+            raise UserError(unknown("device", device, get_args(Device)))
+        self._device = device
+        if device == "cuda":
+            self.torch_device()
 
     def torch_device(self) -> "torch.device":
         """The device that the user chose with `--device`."""
@@ -60,7 +73,7 @@ class Shape:
 
 
 class Step(Component):
-    """A link in a chain. It declares its types, so that a wrong chain is refused before any work."""
+    """A link in a chain. It declares its types, so a wrong chain is refused before any work."""
 
     takes: ClassVar[tuple[type[Item], ...]]
     gives: ClassVar[type[Item]]

@@ -78,6 +78,10 @@ class Protocol(Component):
     #: Only a leaky protocol may put a subject on both sides. Every output then says so.
     leaky: ClassVar[bool] = False
 
+    def select(self, records: Sequence[Record], /) -> list[Record]:
+        """The records that the experiment is about: `splits` gets them, and so does `train`."""
+        return list(records)
+
     @abstractmethod
     def splits(self, records: Sequence[Record], augment: Augment, seed: int, /) -> list[Split]:
         """The folds. Pass each training side, with its support records, through `augment`."""

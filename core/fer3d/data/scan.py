@@ -10,7 +10,16 @@ from fer3d.data.item import Item
 from fer3d.errors import UserError
 
 _SIDES = ("right", "left")
-_EYE = ("inner", "upper_inner", "upper", "upper_outer", "outer", "lower_outer", "lower", "lower_inner")  # fmt: skip
+_EYE = (
+    "inner",
+    "upper_inner",
+    "upper",
+    "upper_outer",
+    "outer",
+    "lower_outer",
+    "lower",
+    "lower_inner",
+)
 _BROW = (*(f"upper_{k}" for k in (1, 2, 3, 4, 5)), *(f"lower_{k}" for k in (5, 4, 3, 2, 1)))
 _NOSE = ("nose_bridge", "nose_saddle", "nose_side", "nose_wing", "nostril_outer", "nostril_inner")
 
@@ -71,8 +80,8 @@ class Scan(Item):
 
     def __post_init__(self) -> None:
         # One memory layout, so that numba compiles each kernel once.
-        object.__setattr__(self, "vertices", np.require(self.vertices, np.float64, "CWE"))
-        object.__setattr__(self, "triangles", np.require(self.triangles, np.int32, "CWE"))
+        object.__setattr__(self, "vertices", np.require(self.vertices, np.float64, ["C", "W", "E"]))
+        object.__setattr__(self, "triangles", np.require(self.triangles, np.int32, ["C", "W", "E"]))
 
     def points(self, names: Iterable[str] = LANDMARK_NAMES) -> np.ndarray:
         """The named landmarks, as rows."""

@@ -1,0 +1,3 @@
+from fer3d.cli import main
+
+main()

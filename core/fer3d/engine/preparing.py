@@ -1,0 +1,181 @@
+"""The first stage: read each scan, give it landmarks, preprocess it and store it."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fer3d.components.sources import Augmenter, Dataset
+from fer3d.data.records import Record
+from fer3d.data.scan import Landmarks, Scan
+from fer3d.digests import digest, file_digest
+from fer3d.engine import steps
+from fer3d.engine.store import Entry, Row, Shelf, Store, component_key, content_key
+from fer3d.engine.workers import Task, Work, Workers
+from fer3d.errors import UserError
+from fer3d.experiment.pipeline import Preparation
+
+T = TypeVar("T")
+BATCH = 16
+
+
+def batches(items: Sequence[T], size: int = BATCH) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def is_built_late(record: Record) -> bool:
+    """Whether it is a recipe made from preprocessed scans, of which only features are stored."""
+    return isinstance(record.maker, Augmenter) and not record.maker.before_preprocessing
+
+
+def sources(records: Iterable[Record]) -> list[Record]:
+    """The records that must be preprocessed for these to be built."""
+    return list(
+        dict.fromkeys(
+            source
+            for record in records
+            for source in (sources(record.parents) if is_built_late(record) else [record])
+        )
+    )
+
+
+def raw_scan(record: Record) -> Scan:
+    if isinstance(record.maker, Dataset):
+        return record.maker.load(record)
+    assert record.maker is not None
+    return record.maker.build([raw_scan(parent) for parent in record.parents], **record.options)
+
+
+def fault(record: Record, error: Exception) -> str:
+    if isinstance(error, OSError):
+        return f"{error.filename or record.id}: {error.strerror or error}. Check that file."
+    name = record.files[0] if record.files else record.id
+    named = any(file.name in str(error) for file in record.files)
+    return str(error) if named else f"{name}: {error}"
+
+
+def _shape_key(scan: Scan) -> str:
+    """The same for a scan saved twice, in any format or vertex order."""
+    columns = scan.vertices.T.astype(np.float32)
+    return content_key(
+        {axis: np.unique(values) for axis, values in zip("xyz", columns, strict=True)}
+    )
+
+
+@dataclass(frozen=True)
+class PrepareTask(Task[dict[str, Entry | str]]):
+    """Gives each key's entry, or the fault of its scan."""
+
+    preparation: Preparation
+    records: Mapping[str, Record]
+    shelf: Shelf
+    landmark_shelf: Shelf
+    stored_landmarks: Mapping[str, Entry]
+
+    def run(self, work: Work) -> dict[str, Entry | str]:
+        rows, landmark_rows = [], []
+        faults: dict[str, Entry | str] = {}
+
+        def recall(key: str, find: Callable[[], Landmarks]) -> Landmarks:
+            if key in self.stored_landmarks:
+                return Landmarks.from_arrays(self.stored_landmarks[key].read())
+            found = find()
+            landmark_rows.append(Row(key, self.records[key].id, found.to_arrays()))
+            return found
+
+        for key, record in self.records.items():
+            try:
+                with work.timing("reading"):
+                    raw = raw_scan(record)
+                scan = steps.with_landmarks(raw, self.preparation, work, partial(recall, key))
+                arrays = steps.preprocessed(scan, self.preparation, work).to_arrays()
+            except (UserError, OSError) as error:
+                faults[key] = fault(record, error)
+                continue
+            notes = {
+                "content": content_key(arrays),
+                "shape": _shape_key(raw),
+                "landmarks": scan.landmark_source,
+            }
+            rows.append(Row(key, record.id, arrays, notes))
+        self.landmark_shelf.write(landmark_rows)
+        return faults | self.shelf.write(rows)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Preprocessed scans. Later steps are keyed by their content, however it was reached."""
+
+    entries: Mapping[Record, Entry]
+    faults: Mapping[Record, str]
+
+    def keys(self, records: Iterable[Record]) -> dict[Record, str]:
+        maker_key = _by_identity(component_key)
+
+        @cache
+        def key(record: Record) -> str:
+            if is_built_late(record):
+                return digest(maker_key(record.maker), record.options, [*map(key, record.parents)])
+            return self.entries[record].notes["content"]
+
+        return {record: key(record) for record in records}
+
+
+def _by_identity(function: Callable[[Any], str]) -> Callable[[Any], str]:
+    """A cache for components, which can't be hashed if they have a list among their parameters."""
+    known: dict[int, str] = {}
+    return lambda one: known.get(id(one)) or known.setdefault(id(one), function(one))
+
+
+def prepare(
+    preparation: Preparation, records: Sequence[Record], store: Store, workers: Workers
+) -> Prepared:
+    """Preprocess those of `records` that the store lacks."""
+    maker_key, file_key = _by_identity(component_key), cache(file_digest)
+    faults = {}
+
+    def source_key(record: Record) -> str:
+        files = [(file.suffix.lower(), file_key(file)) for file in record.files]
+        parents = [source_key(parent) for parent in record.parents]
+        return digest(maker_key(record.maker), record.options, files, parents)
+
+    def readable_key(record: Record) -> str:
+        try:
+            return source_key(record)
+        except OSError as error:
+            faults[record] = fault(record, error)
+            return ""
+
+    with ThreadPoolExecutor(4) as threads:
+        keys = {r: k for r, k in zip(records, threads.map(readable_key, records), strict=True) if k}
+    landmark_shelf = store.step_shelf(preparation.landmarker, preparation.landmarks)
+    shelf = store.shelf(
+        "preprocessed",
+        digest(landmark_shelf.folder.name, [component_key(step) for step in preparation.steps]),
+        f"preprocessed by {', '.join(f'{step.name}({step})' for step in preparation.steps)}",
+    )
+    found: dict[str, Entry | str] = {**shelf.find(keys.values())}
+    missing = {key: record for record, key in keys.items() if key not in found}
+    landmarks = landmark_shelf.find(missing) if missing else {}
+    tasks = [
+        PrepareTask(
+            preparation,
+            {key: missing[key] for key in batch},
+            shelf,
+            landmark_shelf,
+            {key: landmarks[key] for key in batch if key in landmarks},
+        )
+        for batch in batches(list(missing))
+    ]
+    for result in workers.map(f"Reading and preprocessing {len(missing):,} scans", tasks):
+        found |= result
+    entries = {}
+    for record, key in keys.items():
+        if isinstance(result_or_fault := found[key], Entry):
+            entries[record] = result_or_fault
+        else:
+            faults[record] = result_or_fault
+    return Prepared(entries, faults)

@@ -1,0 +1,45 @@
+"""What the event hooks are told."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fer3d.experiment.experiment import Experiment
+
+log = logging.getLogger("fer3d")
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    experiment: Experiment
+    folder: Path
+    #: For one variant of a sweep: its settings, and the sweep's own run.
+    variant: Mapping[str, Any] = field(default_factory=dict)
+    sweep: "Run | None" = None
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    repeat: int
+    fold: int
+    predictions: pd.DataFrame
+    #: What the fitted steps logged, such as "classifier/loss".
+    curves: Mapping[str, Sequence[float]]
+
+    @property
+    def accuracy(self) -> float:
+        return float((self.predictions["label"] == self.predictions["predicted"]).mean())
+
+
+def announce(event: str, **arguments: Any) -> None:
+    """Call each listener in turn. One that fails costs neither the run nor the other listeners."""
+    manager = arguments["run"].experiment.catalog.manager
+    for listener in reversed(getattr(manager.hook, f"fer3d_{event}").get_hookimpls()):
+        try:
+            listener.function(*(arguments[name] for name in listener.argnames))
+        except Exception as error:
+            log.warning(f"{listener.plugin_name} failed at {event.replace('_', ' ')}: {error}")

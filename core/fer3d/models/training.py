@@ -1,0 +1,92 @@
+"""Fitting a pipeline on a whole dataset, and calibrating its probabilities."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+
+from fer3d.components.base import Device
+from fer3d.data.records import Split
+from fer3d.engine.evaluation import Job, compute_features, fit_folds
+from fer3d.engine.splitting import augmenting, check_splits, list_records, validation_splits
+from fer3d.engine.store import Store
+from fer3d.engine.workers import Workers
+from fer3d.errors import UserError
+from fer3d.experiment.experiment import ExperimentSource, load_experiment
+from fer3d.models.file import save_model
+from fer3d.models.model import Model
+
+
+def fit_temperature(scores: np.ndarray, labels: np.ndarray) -> float:
+    """The divisor of held-out scores that gives their labels the highest likelihood.
+
+    The targets are smoothed as in Platt's method: a perfect validation set must not give certainty.
+    """
+    count, classes = scores.shape
+    targets = (np.eye(classes)[labels] * count + 1) / (count + classes)
+    spread = float(np.ptp(scores, axis=1).mean()) or 1.0
+
+    def loss(log_temperature: float) -> float:
+        return -np.sum(targets * log_softmax(scores / spread / np.exp(log_temperature), axis=1))
+
+    return spread * float(np.exp(minimize_scalar(loss, bounds=(-8, 8), method="bounded").x))
+
+
+def train(
+    experiment: ExperimentSource,
+    *,
+    dataset: str | None = None,
+    data: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    plugins: Iterable[str | Path] = (),
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    jobs: int | None = None,
+    device: Device = "auto",
+) -> Model:
+    """What `fer3d train` does. Landmarks are automatic, as in prediction, by default."""
+    if out is not None and (Path(out).is_dir() or (Path(out).exists() and not overwrite)):
+        raise UserError(f"{out}: it exists. Choose another file for --out, or pass --overwrite.")
+    settings = {"landmarks": "automatic", **(settings or {})}
+    loaded = load_experiment(
+        experiment, dataset=dataset, data=data, settings=settings, plugins=plugins
+    )
+    if loaded.sweep:
+        raise UserError(
+            "sweep: a model has one setting. Choose it with --set, and add --set 'sweep={}'."
+        )
+    records = loaded.protocol.select(list_records(loaded.dataset))
+    job = Job(loaded, [Split(augmenting(loaded)(records), [])])
+
+    def with_inner_splits() -> list[Split]:
+        splits = [*job.splits, *validation_splits(job.splits[0], loaded.inner_folds, loaded.seed)]
+        check_splits(loaded, splits)
+        return splits
+
+    with_inner_splits()
+    loaded.make_ready(device)
+    store = Store()
+    with Workers(jobs) as workers:
+        workers.plugin_files = loaded.catalog.files
+        compute_features([job], store, workers)
+        [[whole, *inner]] = fit_folds([replace(job, splits=with_inner_splits())], store, workers)
+    scores = np.concatenate([fold.scores() for fold in inner])
+    labels = np.array([whole.classes.index(r.label) for fold in inner for r in fold.split.test])
+    model = Model(
+        name=loaded.name,
+        pipeline=loaded.pipeline.with_states(
+            {k: fit.state.read() for k, fit in whole.fits.items()}
+        ),
+        classes=whole.classes,
+        temperature=fit_temperature(scores, labels),
+        synthetic=loaded.dataset.is_synthetic(),
+        validation_accuracy=float(np.mean(scores.argmax(axis=1) == labels)),
+        catalog=loaded.catalog,
+    )
+    if out is not None:
+        save_model(model, out)
+    return model

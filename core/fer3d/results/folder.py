@@ -1,0 +1,75 @@
+"""Choosing and reserving the folder that a run writes to."""
+
+import itertools
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from fer3d.errors import UserError
+
+_OURS = (
+    "metrics.json",
+    "predictions.csv",
+    "confusion.csv",
+    "experiment.toml",
+    "sweep.csv",
+    "report.html",
+)
+
+
+def _new_folder(name: str) -> Path:
+    stem = f"{re.sub(r'[^A-Za-z0-9_-]+', '_', name)[:80]}-{datetime.now():%Y%m%d-%H%M%S}"
+    for attempt in itertools.count(1):
+        folder = Path("runs", stem if attempt == 1 else f"{stem}-{attempt}")
+        with suppress(FileExistsError):
+            folder.mkdir(parents=True)
+            break
+    return folder
+
+
+def _is_unfinished(folder: Path) -> bool:
+    return (folder / ".running").exists() and not (folder / "metrics.json").exists()
+
+
+@contextmanager
+def reserved(out: str | Path | None, name: str, overwrite: bool) -> Iterator[Path]:
+    """A folder that no other run is writing to, and whose results may be replaced."""
+    folder = (_new_folder(name) if out is None else Path(out)).absolute()
+    is_new = out is None or not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    marker = folder / ".running"
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise UserError(f"{folder}: another run is writing to it. Choose another --out.") from None
+    try:
+        held = [file for file in (*_OURS, "variants") if (folder / file).exists()]
+        if held and not overwrite and not _is_unfinished(folder):
+            raise UserError(
+                f"{folder}: it already holds {', '.join(held)}. Choose another --out, or pass "
+                "--overwrite."
+            )
+        yield folder
+        marker.unlink(missing_ok=True)
+    finally:
+        with suppress(OSError):
+            (folder / ".lock").unlink()
+        lock.release()
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()
+
+
+def begin_writing(folder: Path) -> None:
+    """Remove the earlier results, now that there are new ones, and mark the folder unfinished."""
+    (folder / ".running").touch()
+    for file in _OURS:
+        (folder / file).unlink(missing_ok=True)
+    for variant in (folder / "variants").glob("[0-9]*"):
+        shutil.rmtree(variant)

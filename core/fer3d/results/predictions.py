@@ -1,0 +1,33 @@
+"""From fitted folds to the table of predictions."""
+
+import pandas as pd
+
+from fer3d.engine.evaluation import FittedFold
+from fer3d.events import Fold
+from fer3d.results.metrics import SCORE
+
+
+def fold_result(fitted: FittedFold) -> Fold:
+    split, experiment = fitted.split, fitted.job.experiment
+    scores = fitted.scores()
+    predictions = pd.DataFrame(
+        {
+            "scan": [record.id for record in split.test],
+            "subject": [record.subject for record in split.test],
+            "repeat": split.repeat,
+            "fold": split.fold,
+            "label": [record.label for record in split.test],
+            "predicted": [fitted.classes[best] for best in scores.argmax(axis=1)],
+            **{SCORE + name: scores[:, k] for k, name in enumerate(fitted.classes)},
+            "intensity": pd.array([record.intensity for record in split.test], dtype="Int64"),
+            "landmarks": [fitted.job.landmark_sources[record] for record in split.test],
+            "synthetic": fitted.job.synthetic,
+            "leaky": experiment.protocol.leaky,
+        }
+    )
+    curves = {
+        f"{place.split('.')[0]}/{name}": values
+        for place, fit in fitted.fits.items()
+        for name, values in fit.state.notes["curves"].items()
+    }
+    return Fold(split.repeat, split.fold, predictions, curves)

@@ -1,0 +1,141 @@
+"""Logging runs to MLflow: a run for each experiment, with its folds as children."""
+
+import re
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+
+from filelock import FileLock, Timeout
+
+from fer3d.events import Fold, Run
+from fer3d.experiment.settings import flattened
+from fer3d.hookspecs import hookimpl
+from fer3d.mlflow_client import WORKSPACE_FILES, experiment_id, mlflow, open_client
+from fer3d.results.result import Result, caveats
+from fer3d.sweeps import as_text
+
+LEASE_TAG = "fer3d.lease"
+
+
+def _key(name: str) -> str:
+    """MLflow refuses other characters, and names that look like paths out of a folder."""
+    return "/".join(re.sub(r"[^\w .-]|^\.", "_", part) or "_" for part in name.split("/"))[:250]
+
+
+class Tracker(ExitStack):
+    """Listens to the event hooks. It sets every status itself, since MLflow guesses wrongly."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._client: mlflow.MlflowClient | None = None
+        self._open: dict[Run, str] = {}
+
+    def _connect(self) -> mlflow.MlflowClient:
+        client = open_client()
+        self._experiment = experiment_id(client)
+        # The system frees this lock however the process ends, which tells later runs that it has.
+        lease = (WORKSPACE_FILES / f".lease-{uuid.uuid4().hex}").absolute()
+        self.callback(lease.unlink, missing_ok=True)
+        self.enter_context(FileLock(lease))
+        self._lease = lease.name
+        self._close_abandoned(client)
+        return client
+
+    def _close_abandoned(self, client: mlflow.MlflowClient) -> None:
+        for lease in WORKSPACE_FILES.glob(".lease-*"):
+            if not re.fullmatch(r"\.lease-[0-9a-f]+", lease.name):
+                continue
+            try:
+                with FileLock(lease, timeout=0):
+                    query = f"status = 'RUNNING' and tags.`{LEASE_TAG}` = '{lease.name}'"
+                    for run in client.search_runs([self._experiment], query):
+                        client.set_terminated(run.info.run_id, "KILLED")
+                lease.unlink(missing_ok=True)
+            except Timeout:
+                continue
+
+    def _create(self, name: str, tags: Mapping[str, str]) -> str:
+        self._client = self._client or self._connect()
+        tags = {**tags, LEASE_TAG: self._lease}
+        return self._client.create_run(self._experiment, tags=tags, run_name=name).info.run_id
+
+    def _log_metrics(self, run_id: str, series: Mapping[str, Sequence[float]]) -> None:
+        assert self._client
+        now = int(time.time() * 1000)
+        metrics = [
+            mlflow.entities.Metric(_key(name), value, now, step)
+            for name, values in series.items()
+            for step, value in enumerate(values)
+        ]
+        self._client.log_batch(run_id, metrics=metrics)
+
+    @hookimpl
+    def fer3d_run_started(self, run: Run) -> None:
+        experiment = run.experiment
+        flags = {"synthetic": experiment.synthetic, "leaky": experiment.protocol.leaky}
+        tags = {
+            **{name: str(value).lower() for name, value in flags.items()},
+            **{_key(f"plugin.{name}"): v for name, v in experiment.catalog.versions.items()},
+            "results": str(run.folder),
+            "mlflow.note.content": "\n\n".join(caveats(flags)),
+            "mlflow.source.name": "fer3d",
+            "mlflow.source.type": "LOCAL",
+        }
+        if run.sweep:
+            if run.sweep not in self._open:
+                return
+            tags["sweep"] = self._open[run.sweep]
+        marks = [f"{k}={as_text(v)}" for k, v in run.variant.items()] + [
+            k for k in flags if flags[k]
+        ]
+        name = f"{experiment.name} ({', '.join(marks)})" if marks else experiment.name
+        run_id = self._open[run] = self._create(name[:250], tags)
+        parameters = {
+            _key(k): as_text(v)[:6000] for k, v in flattened(experiment.to_table()).items()
+        }
+        assert self._client
+        self._client.log_batch(
+            run_id, params=[mlflow.entities.Param(*p) for p in parameters.items()]
+        )
+
+    @hookimpl
+    def fer3d_fold_finished(self, run: Run, fold: Fold) -> None:
+        if not (self._client and run in self._open):
+            return
+        name = f"fold {fold.fold}" + (f", repeat {fold.repeat}" if fold.repeat else "")
+        flags = {flag: str(fold.predictions[flag].any()).lower() for flag in ("synthetic", "leaky")}
+        child = self._create(name, {**flags, "mlflow.parentRunId": self._open[run]})
+        status = "FAILED"
+        try:
+            self._log_metrics(child, {"accuracy": [fold.accuracy], **fold.curves})
+            status = "FINISHED"
+        finally:
+            self._client.set_terminated(child, status)
+
+    @hookimpl(trylast=True)
+    def fer3d_run_finished(self, run: Run, result: Result) -> None:
+        if not (self._client and run in self._open):
+            return
+        metrics, run_id = result.metrics, self._open[run]
+        figures = {
+            **{k: metrics[k] for k in ("accuracy", "mean_recall", "scans", "subjects", "skipped")},
+            **dict(zip(("ci95_low", "ci95_high"), metrics["ci95"], strict=True)),
+            **{f"recall/{label}": recall for label, recall in metrics["recall"].items()},
+            "wall_seconds": metrics["wall_seconds"],
+        }
+        status = "FAILED"
+        try:
+            self._log_metrics(run_id, {name: [value] for name, value in figures.items()})
+            for file in result.files():
+                self._client.log_artifact(run_id, str(file))
+            status = "FINISHED"
+        finally:
+            del self._open[run]
+            self._client.set_terminated(run_id, status)
+
+    @hookimpl
+    def fer3d_run_failed(self, error: BaseException) -> None:
+        while self._client and self._open:
+            status = "FAILED" if isinstance(error, Exception) else "KILLED"
+            self._client.set_terminated(self._open.popitem()[1], status)
