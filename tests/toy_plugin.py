@@ -61,6 +61,13 @@ class ToyFiles(fer3d.Dataset):
         return fer3d_read_scan(record.files[0])
 
 
+class Vertices(fer3d.Landmarker):
+    name = "vertices"
+
+    def apply(self, scan):
+        return fer3d.Landmarks(as_scan(scan.vertices).landmarks, "automatic")
+
+
 class Shift(fer3d.Preprocessor):
     name = "shift"
     by: float = 1.0
@@ -165,6 +172,11 @@ def fer3d_read_scan(path):
 @fer3d.hookimpl
 def fer3d_datasets():
     return [Toy, ToyFiles]
+
+
+@fer3d.hookimpl
+def fer3d_landmarkers():
+    return [Vertices]
 
 
 @fer3d.hookimpl

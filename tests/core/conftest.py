@@ -12,6 +12,7 @@ import fer3d
 TOY_EXPERIMENT = """
 plugins = ["toy_plugin.py"]
 dataset = "toy"
+landmarker = "vertices"
 preprocess = ["shift"]
 classifier = "nearest_mean"
 protocol = { use = "subject_kfold", folds = 3 }
