@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from fer3d.cli import experiments, models, scans, workspace
+from fer3d.cli import experiments, models, plugins, scans, studies, workspace
 
 app = typer.Typer(
     help="Experiments in 3D facial expression recognition.",
@@ -15,7 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (experiments, scans, models, workspace):
+for commands in (experiments, scans, models, studies, plugins, workspace):
     app.add_typer(commands.app)
 
 

@@ -1,0 +1,5 @@
+"""`fer3d compare` and `fer3d reproduce`."""
+
+import typer
+
+app = typer.Typer()
