@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from fer3d import LANDMARK_NAMES
-from fer3d_plugins.head.model import ASSET, EYEBALL, SKIN, TEETH
+from fer3d_plugins.head.model import ASSET, EYEBALL, SKIN, TEETH, mirror_name
 
 DATA = Path(str(distribution("anny").locate_file("anny/data")))
 TARGETS = DATA / "mpfb2" / "targets"
@@ -49,11 +49,11 @@ SPREADS = {
 #: Where each landmark of the subject's left side or the midline is seen from the front, in
 #: millimetres. Model-labelled, from renders of the mean head and the anatomical definitions.
 PLACES = {
-    "left_eye_inner": (16.6, 34.6),
+    "left_eye_inner": (18.3, 34.6),
     "left_eye_upper_inner": (23.5, 39.7),
     "left_eye_upper": (31.0, 41.7),
     "left_eye_upper_outer": (38.5, 41.0),
-    "left_eye_outer": (45.0, 36.8),
+    "left_eye_outer": (44.2, 37.0),
     "left_eye_lower_outer": (38.5, 33.0),
     "left_eye_lower": (31.0, 32.2),
     "left_eye_lower_inner": (23.5, 33.0),
@@ -73,7 +73,7 @@ PLACES = {
     "left_nose_wing": (18.3, -2.5),
     "left_nostril_outer": (14.0, -10.8),
     "left_nostril_inner": (5.5, -11.5),
-    "mouth_left": (24.8, -34.6),
+    "mouth_left": (24.3, -34.2),
     "upper_lip_3": (0.0, -25.2),
     "upper_lip_4": (6.5, -24.2),
     "upper_lip_5": (16.0, -27.8),
@@ -85,7 +85,7 @@ PLACES = {
     "inner_upper_lip_3": (9.5, -31.9),
     "inner_lower_lip_2": (0.0, -34.5),
     "inner_lower_lip_3": (9.5, -34.1),
-    "nose_tip": (0.0, 0.0),
+    "nose_tip": (0.0, 1.0),
 }
 
 
@@ -199,11 +199,8 @@ def place_of(name: str) -> tuple[float, float]:
     """A landmark's place, from its mirror image's if it lies on the subject's right."""
     if name in PLACES:
         return PLACES[name]
-    if "lip" in name:
-        twin = name[:-1] + str((4 if name.startswith("inner") else 6) - int(name[-1]))
-    else:
-        twin = name.replace("right", "left")
-    return -PLACES[twin][0], PLACES[twin][1]
+    x, y = PLACES[mirror_name(name)]
+    return -x, y
 
 
 def landmark_weights(vertices: np.ndarray, triangles: np.ndarray) -> sparse.csr_array:
@@ -221,7 +218,8 @@ def landmark_weights(vertices: np.ndarray, triangles: np.ndarray) -> sparse.csr_
     return sparse.csr_array(weights)
 
 
-def main() -> None:
+def cut_head() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The head's vertices in the body, their mean places, its quads, and each quad's part."""
     body, groups = base_mesh()
     young = [macro(f"{origin}-{sex}-young") for origin in ORIGINS for sex in ("female", "male")]
     mean = body + np.mean(young, axis=0)
@@ -230,11 +228,15 @@ def main() -> None:
     quad_parts = np.concatenate([np.full(len(groups[name]), GROUPS[name]) for name in groups])
     above = (mean[quads, 1] > NECK_CUT_MM).all(axis=1)
     kept, quads = np.unique(quads[above], return_inverse=True)
-    to_surface, triangles = catmull_clark(quads.reshape(-1, 4), len(kept))
-    parts = np.zeros(to_surface.shape[0], np.uint8)
-    parts[triangles] = np.repeat(quad_parts[above], 8)[:, None]
+    return kept, mean[kept], quads.reshape(-1, 4), quad_parts[above]
 
-    mean = mean[kept]
+
+def main() -> None:
+    kept, mean, quads, quad_parts = cut_head()
+    to_surface, triangles = catmull_clark(quads, len(kept))
+    parts = np.zeros(to_surface.shape[0], np.uint8)
+    parts[triangles] = np.repeat(quad_parts, 8)[:, None]
+
     mean[parts[: len(mean)] == TEETH, 1] -= TEETH_DROP_MM
     skin = triangles[parts[triangles[:, 0]] == SKIN]
     to_landmarks = landmark_weights(to_surface @ mean, skin) @ to_surface

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fer3d import LANDMARK_NAMES
+
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
@@ -45,6 +47,13 @@ class Head:
             + np.tensordot(actions.astype(np.float32), self.action_modes, 1)
         )
 
+    def prominence(self) -> np.ndarray:
+        """The likeliest identity whose nose stands one deviation further out from its eyes."""
+        names = ("nose_tip", "right_eye_inner", "left_eye_inner")
+        rows = self.to_landmarks[[LANDMARK_NAMES.index(name) for name in names]]
+        gains = self.identity_modes[:, :, 2] @ (np.array([1, -0.5, -0.5]) @ rows)
+        return gains / np.linalg.norm(gains)
+
 
 @cache
 def load_head() -> Head:
@@ -75,3 +84,10 @@ def mean_landmarks() -> np.ndarray:
         points: np.ndarray = file["mean_landmarks"]
     points.flags.writeable = False
     return points
+
+
+def mirror_name(name: str) -> str:
+    """The name of the same landmark on the face's other side."""
+    if "lip" in name:
+        return name[:-1] + str((4 if name.startswith("inner") else 6) - int(name[-1]))
+    return name.replace("right", "left") if "right" in name else name.replace("left", "right")
