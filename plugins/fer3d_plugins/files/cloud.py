@@ -26,9 +26,9 @@ def cloud_triangles(vertices: np.ndarray) -> np.ndarray:
     used = np.flatnonzero(first_equal(vertices) == np.arange(len(vertices)))
     if len(used) > _MOST_POINTS:
         used = np.sort(random.choice(used, _MOST_POINTS, replace=False))
-    if len(used) < 3:
-        raise UserError("it has no faces, and too few distinct points to give it a surface")
     points = vertices[used] - vertices[used].mean(axis=0)
+    if np.linalg.matrix_rank(points, rtol=1e-6) < 2:
+        raise UserError("it has no faces, and its points lie on one line")
     distances, near = cKDTree(points).query(points, min(_NEIGHBOURS, len(points)))
     normals, heights = _planes(points, near[:, :_PLANE_NEIGHBOURS])
     # Noise is taken out for choosing triangles, and a nudge breaks the ties of a regular grid.
@@ -37,9 +37,9 @@ def cloud_triangles(vertices: np.ndarray) -> np.ndarray:
     normals *= _outward_signs(points, normals, near[:, :10])[:, None]
     across = np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)])
     across /= np.linalg.norm(across, axis=1, keepdims=True)
-    proposed = _proposals(
-        points, across, np.cross(normals, across), near, np.ascontiguousarray(distances[:, -1])
-    )
+    # A stray point's neighbours are far away, but it may reach little further than they do.
+    reach = np.minimum(distances[:, -1], 2 * np.median(distances[near[:, :7], -1], axis=1))
+    proposed = _proposals(points, across, np.cross(normals, across), near, reach)
     triangles = _by_votes(proposed, len(points))
     triangles = triangles[_without_overlaps(triangles, len(points))]
     if not len(triangles):

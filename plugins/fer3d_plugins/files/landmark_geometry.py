@@ -88,12 +88,17 @@ def _axes(points: Points) -> np.ndarray | None:
     return axes / lengths
 
 
-def settle_mouth(points: Points) -> Points:
-    """Put the mouth's corners in the order of the eyes'."""
+def settle_five(points: Points) -> Points:
+    """Put the mouth's corners in the order of the eyes', and refuse other five-point schemes."""
     eyes, mouth = _pair(points, "{}_eye_inner"), _pair(points, "mouth_{}")
-    if eyes is None or mouth is None or (eyes[1] - eyes[0]) @ (mouth[1] - mouth[0]) >= 0:
+    if eyes is None or mouth is None or "nose_tip" not in points:
         return points
-    return points | {"mouth_right": mouth[1], "mouth_left": mouth[0]}
+    # This ratio is about 0.7 for the inner corners, and 1.3 for the pupils.
+    across = eyes[1] - eyes[0]
+    if np.linalg.norm(across) > 1.05 * np.linalg.norm(points["nose_tip"] - eyes.mean(axis=0)):
+        raise UserError("its first two points are too far apart to be the inner eye corners")
+    swapped = {"mouth_right": mouth[1], "mouth_left": mouth[0]}
+    return points | swapped if across @ (mouth[1] - mouth[0]) < 0 else points
 
 
 def settle_sides(points: Points) -> Points:
@@ -141,8 +146,9 @@ def find_nose_tip(points: Points, vertices: np.ndarray) -> Points:
     if axes is None or wings is None:
         return {}
     origin, width = wings.mean(axis=0), np.linalg.norm(wings[1] - wings[0])
-    local = (vertices - origin) @ (axes.T / width)
-    local = local[(np.abs(local[:, 0]) < 0.35) & (np.abs(local[:, 1] - 0.1) < 0.5)]
+    local = vertices[np.abs(vertices @ axes[0] - origin @ axes[0]) < 0.35 * width]
+    local = (local - origin) @ (axes.T / width)
+    local = local[np.abs(local[:, 1] - 0.1) < 0.5]
     local = local[(local[:, 2] > 0) & (local[:, 2] < 1.5)]
     if len(local) < 12:
         return {}

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from fer3d import UserError
 from fer3d_plugins.files import limits
 
-_NUMBER = re.compile(r"[-+]?+(\d++\.?+\d*+|\.\d++)(e[-+]?+\d++)?+", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?+(\d++[.,]?+\d*+|\.\d++)(e[-+]?+\d++)?+", re.IGNORECASE)
 _MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none")
 
 
@@ -59,15 +59,16 @@ def lm3_rows(text: str) -> list[Row]:
 
 def table_rows(text: str) -> list[Row]:
     """A table with any separator, below any title. A header with x, y and z picks the columns."""
-    lines = [(k, line) for k, line in enumerate(_lines(text), 1) if not re.match(r"\s*#", line)]
-    # The separator that leaves the most numbers. On a tie, commas are decimal ones.
-    tables = [[_cells(line, separator) for _, line in lines] for separator in ";\t ,"]
-    table = max(tables, key=_regularity)
+    lines = [(k, line) for k, line in enumerate(_lines(text), 1) if re.match(r"\s*[^#\s]", line)]
+    # The separator that finds the most points. On a tie, commas are decimal ones.
+    filled = [line for _, line in lines if re.search(r"\d", line)]
+    sample = filled[::-1][:: len(filled) // 6 + 1]
+    separator = max(";\t ,", key=lambda mark: _regularity([_cells(line, mark) for line in sample]))
     rows: list[Row] = []
     header: list[str] = []
-    for (number, line), cells in zip(lines, table, strict=True):
-        names = [re.sub(r"_(mm|cm|m)$", "", plain_name(cell)) for cell in cells]
-        if {"x", "y", "z"} <= set(names):
+    for number, line in lines:
+        cells = _cells(line, separator)
+        if "z" in line.lower() and {"x", "y", "z"} <= set(names := _column_names(cells)):
             # What came before a first header was a title.
             header, rows = names, rows if header else []
         elif row := (_row_under(header, cells) if header else _row(cells)):
@@ -96,6 +97,10 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
+def _column_names(cells: list[str]) -> list[str]:
+    return [re.sub(r"_(mm|cm|m)$", "", plain_name(cell)) for cell in cells]
+
+
 def _regularity(table: list[list[str]]) -> tuple[int, int]:
     """How many rows hold a point, and how many hold any numbers."""
     rows = [row for cells in table if (row := _row(cells))]
@@ -105,7 +110,7 @@ def _regularity(table: list[list[str]]) -> tuple[int, int]:
 def _number(cell: str) -> float | None:
     if cell.lower() in _MISSING:
         return math.nan
-    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell.replace(",", ".")) else None
+    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
 
 
 def _row(cells: list[str]) -> Row | None:

@@ -26,7 +26,9 @@ IBUG: Scheme = (
 )  # fmt: skip
 
 #: The same points as menpo3d's samples list them: jaw, eyes, one brow, nose, the other brow, mouth.
-IBUG_BY_REGION: Scheme = (*IBUG[:17], *IBUG[36:48], *IBUG[17:22], *IBUG[27:36], *IBUG[22:27], *IBUG[48:])  # fmt: skip
+IBUG_BY_REGION: Scheme = (
+    *IBUG[:17], *IBUG[36:48], *IBUG[17:22], *IBUG[27:36], *IBUG[22:27], *IBUG[48:],
+)  # fmt: skip
 
 #: By the number of rows, for a file without names. The one that is most like a face is taken.
 BY_COUNT: dict[int, tuple[Scheme, ...]] = {

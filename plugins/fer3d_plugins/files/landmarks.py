@@ -17,7 +17,7 @@ from fer3d_plugins.files.polygons import checked_indices
 
 _NAMES = {name: name for name in LANDMARK_NAMES} | schemes.BOSPHORUS
 #: In millimetres. Points further from the mean face's are in an order that we don't know.
-_MOST_MISFIT = 10.0
+_MOST_MISFIT = 15.0
 
 
 def read_landmarks(path: Path, scan: Scan) -> Points:
@@ -91,7 +91,7 @@ def _by_position(scheme: schemes.Scheme, coordinates: np.ndarray) -> Points:
     given = np.isfinite(coordinates).all(axis=1)
     points = {name: coordinates[k] for k, name in enumerate(scheme) if name and given[k]}
     if scheme is schemes.FIVE:
-        points = geometry.settle_mouth(points)
+        points = geometry.settle_five(points)
     points = geometry.settle_sides(points)
     return geometry.settle_contours(points) if scheme is schemes.BU3DFE else points
 

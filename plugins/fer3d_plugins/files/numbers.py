@@ -13,6 +13,7 @@ _TAB, _LF, _CR, _SPACE, _HASH, _PLUS, _COMMA, _MINUS, _DOT, _SLASH, _ZERO, _NINE
 )
 _BACKSLASH, _A, _E, _F, _I, _N, _V = b"\\aefinv"
 _LOWER = 32
+_DECIMAL_COMMAS = re.compile(rb"[\s\[](?:-?\d++,\d++[ \t]++){2}-?\d++,\d")
 _POWERS = np.array([float(10**k) for k in range(23)])
 
 
@@ -21,6 +22,8 @@ def read_numbers(
 ) -> np.ndarray:
     """All numbers in `text[start:stop]`, between spaces or commas. `#` starts a comment."""
     span = np.frombuffer(text, np.uint8)[start:stop]
+    if _DECIMAL_COMMAS.search(text, max(start - 1, 0), start + min(len(span), 500)):
+        raise UserError("its numbers have decimal commas, where the format has points")
     values = np.empty(min(len(span) // 2 + 1, limits.NUMBERS + 1))
     count, at = _numbers(span, values)
     limits.check_limit(count, limits.NUMBERS, "numbers in one list")

@@ -54,6 +54,7 @@ def read_mesh(path: Path) -> Scan:
         if data.startswith(b"\x1f\x8b\x08"):
             data = gunzip(data)
         scan = _READERS[suffix](data.removeprefix(codecs.BOM_UTF8))
+        limits.check_limit(len(scan.triangles), limits.TRIANGLES, "triangles")
         if len(scan.vertices) < 3:
             raise UserError(f"it holds no {suffix} mesh: {len(scan.vertices)} vertices were found")
         return scan

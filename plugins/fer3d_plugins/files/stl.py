@@ -13,8 +13,8 @@ _HEADER, _FACET = 84, 50
 
 
 def read_stl(data: bytes) -> Scan:
-    # A binary file may begin with "solid" too, but its count of triangles has a zero byte.
-    is_text = data[:_HEADER].lstrip()[:5].lower() == b"solid" and b"\0" not in data[:_HEADER]
+    # A binary file may begin with "solid" too, but it has zero bytes.
+    is_text = data[:_HEADER].lstrip()[:5].lower() == b"solid" and b"\0" not in data[:1000]
     corners = _text_corners(data) if is_text else _binary_corners(data)
     first = first_equal(corners)
     kept = first == np.arange(len(first))
@@ -44,5 +44,5 @@ def _text_corners(data: bytes) -> np.ndarray:
         raise UserError("one of its facets lacks three vertices of three numbers")
     corners = read_numbers(bytes(numbers), numbered_lines=False)
     if len(corners) != 9 * count:
-        raise UserError("its vertices are not three numbers each; it may have decimal commas")
+        raise UserError("its vertices are not three numbers each")
     return corners.reshape(-1, 3)
