@@ -5,6 +5,7 @@ Needs `pip install anny==0.6.2`. It takes about 15 minutes on one core that has 
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -48,6 +49,8 @@ class Network(nn.Module):
         self.eval()
         arrays = {}
         for name in LAYERS:
+            convolution: Any
+            rest: list[Any]
             convolution, *rest = self.layers[f"{name}_layer"].children()
             if rest:
                 convolution = nn.utils.fuse_conv_bn_eval(convolution, rest[0])

@@ -46,7 +46,7 @@ def locate_face(scan: Scan) -> Face:
             return face
     raise UserError(
         "no face was found in the mesh. It must show the nose, the eyes and the mouth, on no more "
-        "than half a body. Crop it to the head, or supply all its landmarks in a file."
+        "than one body. Crop it to the head, or supply all its landmarks in a file."
     )
 
 

@@ -19,14 +19,15 @@ from fer3d_plugins.geometry.similarity import Similarity, fit_similarity
 from fer3d_plugins.head.model import load_head
 from fer3d_plugins.jit import kernel, vector_kernel
 
-#: The mesh's whole area in square millimetres, from a tight crop of a face to half a body. A
+#: The mesh's whole area in square millimetres, from a tight crop of a face to a whole body. A
 #: later tier costs more, and is searched only if the earlier ones gave no face.
-AREAS = ((20e3, 32e3, 50e3, 80e3), (125e3, 200e3, 320e3), (500e3, 800e3))
+AREAS = ((20e3, 32e3, 50e3, 80e3), (125e3, 200e3, 320e3), (500e3, 800e3), (1250e3, 1900e3))
 #: How many guesses each tier gets on a first pass, and on a second.
 GUESSES = (2, 6)
 #: The faces to match, by `Head.prominence`: a flat profile and a sharp one.
 PROFILES = (-0.3, 2.5)
-SAMPLES = 40_000
+#: The surface is sampled once in this many square millimetres, then averaged in cubic cells.
+SAMPLE_AREA = 10.0
 CELL_MM = 8.0
 NOSE_RADIUS_MM = 22.0
 TURNS = 8
@@ -45,15 +46,18 @@ def guess_poses(vertices: np.ndarray, triangles: np.ndarray) -> Iterator[Similar
     running = _running_area(vertices, triangles)
     if not (len(running) and 0 < running[-1] < math.inf):
         return
-    samples, normals = _sample(vertices, triangles, running)
-    own = _own_frame(samples, running[-1])
-    samples, normals = own(samples), normals @ own.rotation.T
-    by_tier = cache(lambda tier: _register(samples, normals, AREAS[tier]))
+    own = _own_frame(_sample(vertices, triangles, running, 5000)[0], running[-1])
+
+    @cache
+    def poses(areas: tuple[float, ...]) -> np.ndarray:
+        samples, normals = _sample(vertices, triangles, running, int(max(areas) / SAMPLE_AREA))
+        return _register(own(samples), normals @ own.rotation.T, areas)
+
     tried: list[Similarity] = []
     for allowed in GUESSES:
-        for tier in range(len(AREAS)):
+        for tier in AREAS:
             limit = len(tried) + allowed
-            for pose in by_tier(tier):
+            for pose in poses(tier):
                 probes = own.inverse()((PROBES - pose[:, 3]) @ np.linalg.inv(pose[:, :3]).T)
                 if len(tried) < limit and all(
                     np.abs(old(probes) - PROBES).max() > 12 for old in tried
@@ -66,7 +70,7 @@ def _register(samples: np.ndarray, normals: np.ndarray, areas: Sequence[float]) 
     """The best poses (n, 3, 4) for samples of unit area, supposing each of `areas` in turn."""
     surface, patches, starts, sizes = np.empty((0, 7)), [], [], []
     for area in areas:
-        count = min(SAMPLES, int(area / 8))
+        count = int(area / SAMPLE_AREA)
         cells = _cells(samples[:count] * area**0.5, normals[:count], area / count)
         near, turns = _noses(cells)
         patches.append(near + len(surface))
@@ -98,10 +102,10 @@ def _stepped(poses: np.ndarray, systems: np.ndarray) -> np.ndarray:
 
 
 def _sample(
-    vertices: np.ndarray, triangles: np.ndarray, running: np.ndarray
+    vertices: np.ndarray, triangles: np.ndarray, running: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Points, any prefix of which is spread evenly by area, and their normals."""
-    pick, u, v = np.outer([(5**0.5 - 1) / 2, 2**0.5, 3**0.5], np.arange(1, SAMPLES + 1)) % 1
+    pick, u, v = np.outer([(5**0.5 - 1) / 2, 2**0.5, 3**0.5], np.arange(1, count + 1)) % 1
     a, b, c = vertices[triangles[np.searchsorted(running, pick * running[-1])].T]
     u, v = np.where(u + v > 1, [1 - u, 1 - v], [u, v])[..., None]
     normals = np.cross(b - a, c - a)
