@@ -19,6 +19,7 @@ class PatchCovariance(Extractor):
     """For each patch, the 6 x 6 covariance of x, y, z, curvedness, mean curvature and distance.
 
     The distance is from the nose tip. Points count by their area, so mesh density doesn't matter.
+    A patch with no points has a matrix of zeros.
     """
 
     name = "patch_covariance"
@@ -39,8 +40,6 @@ class PatchCovariance(Extractor):
     """Percent of the radius of the face's bounding sphere, or millimetres."""
     curvature_scale: float = Field(100.0, gt=0, le=1e4)
     """Multiplies curvatures per millimetre, so that they vary about as much as positions do."""
-    ridge: float = Field(0.1, gt=0, le=1e3)
-    """Added to each variance, so that a flat or empty patch has a logarithm."""
 
     def plan(self, shape: Shape) -> Shape:
         return Shape(shape.scans, count=self.patches, size=6)
@@ -65,7 +64,7 @@ class PatchCovariance(Extractor):
         else:
             centres = points.T[farthest_points(points.T, self.patches, int(distance.argmin()))]
         matrices = _covariances(features, area, np.ascontiguousarray(centres), radius)
-        return Covariances(centres.astype(np.float32), dense=matrices + self.ridge * np.eye(6))
+        return Covariances(centres.astype(np.float32), dense=matrices)
 
 
 def _fixed_places(count: int) -> np.ndarray:
@@ -85,6 +84,7 @@ def _fixed_places(count: int) -> np.ndarray:
 
 
 def _on_surface(points: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The places, each with the depth of a point beside it. Of several layers, the front wins."""
     centres = []
     for x, y in places:
         apart = np.sqrt((points[0] - x) ** 2 + (points[1] - y) ** 2)

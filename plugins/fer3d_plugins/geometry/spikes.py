@@ -21,7 +21,7 @@ def remove_spikes(
     starts, neighbours = vertex_neighbours(triangles, len(vertices))
     vertices = np.array(vertices, dtype=float, order="C")
     suspects = _suspects(vertices, starts, neighbours, 0.75 * height, height + 2 * spacing)
-    for _ in range(rings + 2):  # A wide spike wears away from its rim inward.
+    for _ in range(2 * rings + 2):  # A wide spike wears away from its rim inward.
         vertices, suspects = _median_pass(vertices, starts, neighbours, suspects, rings, height)
         if not suspects.any():
             break
@@ -94,14 +94,17 @@ def _median_pass(
         if offset <= height:
             continue
         # A slope, a cliff or a border spreads the neighbours along the offset; a spike doesn't.
-        level = close = 0
+        level = close = beyond = 0
         for n in range(1, count + 1):
             dx, dy = vertices[near[n], 0] - median[0], vertices[near[n], 1] - median[1]
             dz = vertices[near[n], 2] - median[2]
-            level += height + 2 * abs(dx * x + dy * y + dz * z) / offset < offset
+            along = (dx * x + dy * y + dz * z) / offset
+            level += height + 2 * abs(along) < offset
+            # On an uneven mesh the offset may run along the surface, toward a neighbour.
+            beyond += along > offset + height / 2
             # The tip of a coarse nose is blunter than this.
             close += dx * dx + dy * dy + dz * dz < 2 * offset * offset
-        if 2 * min(level, close) > count:
+        if count > 2 and 2 * min(level, close) > count and beyond <= count // 10:
             for k in range(3):
                 result[v, k] = median[k]
             for i in range(starts[v], starts[v + 1]):

@@ -6,13 +6,18 @@ from fer3d_plugins.geometry.topology import pieces
 from fer3d_plugins.jit import kernel
 
 
+def first_coincident(vertices: np.ndarray) -> np.ndarray:
+    """For each vertex, the index of the first one at exactly the same place."""
+    # Adding 0 turns -0 into 0, so that equal places have equal bits.
+    return _first_equal_row(np.ascontiguousarray(vertices + 0.0, dtype=float).view(np.int64))
+
+
 def weld(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
     """Triangles that name only the first of any coincident vertices, so that seams close.
 
     Repeated triangles go, and so do those that name a vertex twice.
     """
-    bits = np.ascontiguousarray(vertices + 0.0).view(np.int64)  # Adding 0 turns -0 into 0.
-    triangles = _first_equal_row(bits)[triangles]
+    triangles = first_coincident(vertices)[triangles]
     a, b, c = triangles.T
     low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
     corners = np.stack([low, a + b + c, high], axis=1, dtype=np.int64)

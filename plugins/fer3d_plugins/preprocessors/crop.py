@@ -13,7 +13,7 @@ from fer3d_plugins.preprocessors.frame import require_aligned
 
 # Millimetres from each landmark down to the underside of the chin, with a margin. Mouth corners
 # follow only half of the jaw's drop, so they get more.
-_CHIN_BELOW = {"lower_lip_3": 40.0, "inner_lower_lip_2": 48.0, "mouth_left": 55.0}
+_CHIN_BELOW = {"lower_lip_3": 42.0, "inner_lower_lip_2": 50.0, "mouth_left": 57.0}
 # Square millimetres. A whole face has about 25,000.
 _SCRAP, _LEAST_FACE = 50.0, 4000.0
 
@@ -26,9 +26,9 @@ class Crop(Preprocessor):
 
     name = "crop"
 
-    width: float = Field(140.0, ge=80, le=300)
+    width: float = Field(144.0, ge=80, le=300)
     """Millimetres across the oval."""
-    top: float = Field(78.0, ge=40, le=200)
+    top: float = Field(88.0, ge=40, le=200)
     """Millimetres from the nose tip up to the oval's top."""
     depth: float = Field(85.0, ge=40, le=300)
     """Millimetres kept behind the nose tip. Toward the chin it is less, to leave out the neck."""
@@ -55,9 +55,10 @@ class Crop(Preprocessor):
         chins = (scan.landmarks[n][1] - d for n, d in _CHIN_BELOW.items() if n in scan.landmarks)
         chin = min(next(chins, -95.0), -70.0)
         x, y, z = scan.vertices.T
-        across = np.abs(x) / (self.width / 2)
-        along = np.abs(2 * y - self.top - chin) / (self.top - chin)
-        # A power of 2.5 leaves room for the ends of raised brows, which an ellipse would cut.
-        oval = (across**2 * np.sqrt(across) + along**2 * np.sqrt(along)) ** 0.4 - 1
-        back = -self.depth + 20 * np.clip((chin + 40 - y) / 40, 0, 1)
+        across = x / (self.width / 2)
+        along = (2 * y - self.top - chin) / (self.top - chin)
+        # The upper half is squarer than an ellipse, which would cut the ends of raised brows.
+        upper = np.sqrt(np.sqrt((across**2) ** 2 + (along**2) ** 2))
+        oval = np.where(along > 0, upper, np.sqrt(across**2 + along**2)) - 1
+        back = -self.depth + 15 * np.clip((chin + 40 - y) / 40, 0, 1)
         return np.maximum(oval * self.width / 2, np.maximum(back - z, z - 25))

@@ -22,12 +22,21 @@ _INDEX = {name: k for k, name in enumerate(LANDMARK_NAMES)}
 
 
 def _stability(name: str) -> float:
-    """A landmark's weight. Mobile ones count only where few stable ones are given."""
+    """A landmark's weight in the fit.
+
+    Brows and the upper lip get a little: without them, the length of the nose would set the pitch.
+    """
     if name.endswith(("eye_inner", "eye_outer", "nose_bridge", "nose_saddle", "nose_tip")):
         return 1.0
-    if "nose" in name or "nostril" in name:
-        return 0.5
-    return 0.2 if "eye" in name else 0.01
+    weights = {
+        "nose": 0.5,
+        "nostril": 0.5,
+        "brow": 0.1,
+        "eye": 0.3,
+        "upper_lip": 0.25,
+        "mouth": 0.1,
+    }
+    return next((weight for part, weight in weights.items() if part in name), 0.01)
 
 
 _WEIGHTS = np.array([_stability(name) for name in LANDMARK_NAMES])

@@ -22,7 +22,7 @@ _KOENDERINK = (
 class FromCurvatures(Representation):
     """Fits a cubic to the surface around each vertex."""
 
-    radius: float = Field(6.0, ge=0.5, le=30)
+    radius: float = Field(5.0, ge=0.5, le=30)
     """Millimetres that each cubic is fitted over. It grows where vertices are too few."""
 
     def curvatures(self, scan: Scan) -> np.ndarray:

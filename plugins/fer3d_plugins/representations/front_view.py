@@ -10,7 +10,7 @@ from fer3d_plugins.geometry.raster import Raster, Window, rasterize
 from fer3d_plugins.preprocessors.frame import require_aligned
 
 # The window's centre and side in millimetres: from the forehead to the chin of an open jaw.
-_CENTRE, _SIDE = (0.0, -14.0), 192.0
+_CENTRE, _SIDE = (0.0, -10.0), 200.0
 # The surface takes pixel values from here to 1, so that the background's 0 is its own.
 _DARKEST = 0.1
 # A whole face covers about half of the window.
@@ -23,7 +23,7 @@ class FrontView(Representation):
     gives = Image
 
     pixels: int = Field(224, ge=16, le=2048)
-    """The side of the map, which always spans 192 mm."""
+    """The side of the map, which always spans 200 mm."""
 
     @abstractmethod
     def shades(self, scan: Scan, raster: Raster) -> np.ndarray:
