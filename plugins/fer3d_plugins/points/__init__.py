@@ -1,0 +1,1 @@
+"""Point sets from faces: curves on a mesh, and registration."""
