@@ -11,7 +11,7 @@ from fer3d import Covariances, Descriptors, Shape, SpdHead, Training, UserError
 from fer3d_plugins.samples import pick
 
 if TYPE_CHECKING:
-    from fer3d_plugins.spd_heads.factored import FactoredSpdNet
+    from fer3d_plugins.networks.spd import FactoredSpdNet
 
 #: The scans from which the scale and the principal directions are estimated.
 PCA_SCANS = 192
@@ -78,14 +78,14 @@ class SpdNet(SpdHead):
             self.state[f"bimap_{layer}"] = np.ascontiguousarray(weight, np.float32)
 
     def _network(self) -> "FactoredSpdNet":
-        from fer3d_plugins.spd_heads.factored import FactoredSpdNet
+        from fer3d_plugins.networks.spd import FactoredSpdNet
 
         layers = len(self.sizes) if self.rectify_between else 1
         weights = [self.state[f"bimap_{layer}"] for layer in range(layers)]
         return FactoredSpdNet(weights, self.state["scale"].item(), self.ridge, self.threshold)
 
     def _train(self, training: Training[Covariances]) -> None:
-        from fer3d_plugins.spd_heads.factored import Trainer
+        from fer3d_plugins.networks.spd import Trainer
 
         network = self._network().to(self.torch_device())
         regions = len(training.items[0].positions)
