@@ -10,7 +10,7 @@ from scipy.sparse import csgraph
 from scipy.spatial import cKDTree
 
 from fer3d import UserError
-from fer3d_plugins.files.polygons import first_equal
+from fer3d_plugins.geometry.winding import first_coincident
 from fer3d_plugins.jit import kernel
 
 #: A denser cloud is thinned: this is about a point a square millimetre on a bust.
@@ -23,7 +23,7 @@ _MOST_EDGES = 20
 def cloud_triangles(vertices: np.ndarray) -> np.ndarray:
     """Outward triangles between `vertices`. Repeated and stray points stay unused."""
     random = np.random.default_rng(0)
-    used = np.flatnonzero(first_equal(vertices) == np.arange(len(vertices)))
+    used = np.flatnonzero(first_coincident(vertices) == np.arange(len(vertices)))
     if len(used) > _MOST_POINTS:
         used = np.sort(random.choice(used, _MOST_POINTS, replace=False))
     points = vertices[used] - vertices[used].mean(axis=0)

@@ -60,6 +60,8 @@ def lm3_rows(text: str) -> list[Row]:
 def table_rows(text: str) -> list[Row]:
     """A table with any separator, below any title. A header with x, y and z picks the columns."""
     lines = [(k, line) for k, line in enumerate(_lines(text), 1) if re.match(r"\s*[^#\s]", line)]
+    if re.fullmatch(r"(?:\s*+-?+[0-9]++\.?+[0-9]*+(?!\S))*+\s*+", text):  # Every .bnd: kept quick.
+        return [Row("", list(map(float, line.split()))) for _, line in lines]
     # The separator that finds the most points. On a tie, commas are decimal ones.
     filled = [line for _, line in lines if re.search(r"\d", line)]
     sample = filled[::-1][:: len(filled) // 6 + 1]
@@ -73,7 +75,7 @@ def table_rows(text: str) -> list[Row]:
             header, rows = names, rows if header else []
         elif row := (_row_under(header, cells) if header else _row(cells)):
             rows.append(row)
-        elif rows and any(_number(cell) is not None for cell in cells if cell):
+        elif _is_damaged_point(cells, among_points=bool(rows or header)):
             raise UserError(f"line {number}, {line.strip()[:60]!r}, is not a point")
     # A title such as "n_points: 68" reads as a row, but a shorter one than the points.
     while len(rows) > 1 and rows[0].name and len(rows[0].numbers) < len(rows[-1].numbers):
@@ -97,26 +99,32 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
+def _is_damaged_point(cells: list[str], among_points: bool) -> bool:
+    """Above the points it takes two fractions, since a title may hold a number or a date."""
+    numbers = [n for cell in cells if cell and (n := _number(cell)) is not None]
+    return bool(numbers) if among_points else sum(number % 1 > 0 for number in numbers) >= 2
+
+
 def _column_names(cells: list[str]) -> list[str]:
     return [re.sub(r"_(mm|cm|m)$", "", plain_name(cell)) for cell in cells]
 
 
 def _regularity(table: list[list[str]]) -> tuple[int, int]:
     """How many rows hold a point, and how many hold any numbers."""
-    rows = [row for cells in table if (row := _row(cells))]
-    return sum(len(row.numbers) >= 3 for row in rows), len(rows)
+    counts = [sum(_number(cell) is not None for cell in cells if cell) for cells in table]
+    return sum(count >= 3 for count in counts), sum(count > 0 for count in counts)
 
 
 def _number(cell: str) -> float | None:
-    if cell.lower() in _MISSING:
-        return math.nan
-    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
+    if _NUMBER.fullmatch(cell):
+        return float(cell.replace(",", "."))
+    return math.nan if cell.lower() in _MISSING else None
 
 
 def _row(cells: list[str]) -> Row | None:
     """Words then numbers, or numbers then one word."""
     cells = [cell for cell in cells if cell]
-    values = [_number(cell) for cell in cells]
+    values = list(map(_number, cells))
     shape = "".join("w" if value is None else "n" for value in values)
     if not re.fullmatch("w*n+|nw+nnn|n{3,}w", shape):
         return None
@@ -125,7 +133,8 @@ def _row(cells: list[str]) -> Row | None:
 
 
 def _row_under(header: list[str], cells: list[str]) -> Row | None:
-    if len(cells) == len(header) + 1 and all(cells):  # R names no column for its row names.
+    # R names no column for its row names.
+    if len(cells) == len(header) + 1 and all(cells) and _number(cells[-1]) is not None:
         header = ["name", *header]
     named = dict(zip(header, cells, strict=False))
     point = [named.get(axis, "") for axis in "xyz"]

@@ -10,8 +10,8 @@ LANDMARK_BYTES = 1_000_000
 LANDMARK_LINES = 2_000
 VERTICES = 4_000_000
 TRIANGLES = 8_000_000
-#: Enough for that many vertices with normals and colours, and their triangles, in one list.
-NUMBERS = 72_000_000
+#: In one list of a VRML file, or in all of a PLY, OFF or STL file that is text.
+NUMBERS = 40_000_000
 COORDINATE = 1e12
 NESTING = 100
 NODES = 100_000

@@ -60,7 +60,8 @@ def read_manifest(path: Path) -> tuple[list[Entry], list[str]]:
             faults.append(f"line {line}: {entry.name} is on line {first} too. List a scan once.")
         entries.append(entry)
     subjects = _usual_spellings(entry.subject for entry in entries)
-    labels = _usual_spellings(entry.label for entry in entries) | _LABELS
+    labels = _usual_spellings(entry.label for entry in entries)
+    labels = {key: _LABELS.get(key.rstrip("."), label) for key, label in labels.items()}
     return [
         replace(entry, subject=subjects[_key(entry.subject)], label=labels[_key(entry.label)])
         for entry in entries
@@ -83,7 +84,8 @@ def _rows(text: str) -> list[tuple[int, dict[str, str]]]:
             raise UserError(f'a quotation mark (") is left open, and joins the lines up to {line}')
         row = {name: cell.strip() for name, cell in zip(header, cells, strict=False)}
         is_comment = "".join(cells).lstrip().startswith("#") and not row.get("label")
-        if any(map(_tidy, cells)) and not is_comment and _columns(cells) != header:
+        is_header = _key(row.get("path", "")) == "path"
+        if any(map(_tidy, cells)) and not is_comment and not is_header:
             rows.append((line, row))
     if not rows:
         raise UserError("it lists no scans")
@@ -154,12 +156,12 @@ def _listing(folder: Path) -> dict[str, list[str]]:
 
 def _tidy(text: str) -> str:
     """Without stray or invisible spaces."""
-    text = re.sub("[\u200b-\u200f\u2060\ufeff]", "", unicodedata.normalize("NFC", text))
+    text = re.sub("[\0\u200b-\u200f\u2060\ufeff]", "", unicodedata.normalize("NFC", text))
     return " ".join(text.split())
 
 
 def _key(text: str) -> str:
-    return _tidy(text).casefold()
+    return unicodedata.normalize("NFKC", _tidy(text)).casefold()
 
 
 def _usual_spellings(names: Iterable[str]) -> dict[str, str]:

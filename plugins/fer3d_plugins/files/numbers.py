@@ -1,6 +1,7 @@
 """Numbers from text, compiled: most of the time of reading a mesh goes here."""
 
 import re
+from typing import cast
 
 import numpy as np
 
@@ -13,6 +14,8 @@ _TAB, _LF, _CR, _SPACE, _HASH, _PLUS, _COMMA, _MINUS, _DOT, _SLASH, _ZERO, _NINE
 )
 _BACKSLASH, _A, _E, _F, _I, _N, _V = b"\\aefinv"
 _LOWER = 32
+#: In a kernel, `int` would leave an unsigned or a literal number as it is.
+_signed = cast(type[int], np.int64)
 _DECIMAL_COMMAS = re.compile(rb"[\s\[](?:-?\d++,\d++[ \t]++){2}-?\d++,\d")
 _POWERS = np.array([float(10**k) for k in range(23)])
 
@@ -21,25 +24,31 @@ def read_numbers(
     text: bytes, start: int = 0, stop: int | None = None, numbered_lines: bool = True
 ) -> np.ndarray:
     """All numbers in `text[start:stop]`, between spaces or commas. `#` starts a comment."""
+    return _read(text, start, stop, numbered_lines, np.empty(0, np.int64))
+
+
+def read_rows(text: bytes, start: int, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Numbers, and for each line that has some, the place of its first and how many it has."""
+    starts = np.full(min(len(text) // 2, most) + 1, -1)
+    numbers = _read(text, start, None, True, starts)
+    starts = starts[starts >= 0]
+    limits.check_limit(len(starts), most, "rows")
+    return numbers, starts, np.diff(starts, append=len(numbers))
+
+
+def _read(
+    text: bytes, start: int, stop: int | None, numbered_lines: bool, line_starts: np.ndarray
+) -> np.ndarray:
     span = np.frombuffer(text, np.uint8)[start:stop]
     if _DECIMAL_COMMAS.search(text, max(start - 1, 0), start + min(len(span), 500)):
         raise UserError("its numbers have decimal commas, where the format has points")
     values = np.empty(min(len(span) // 2 + 1, limits.NUMBERS + 1))
-    count, at = _numbers(span, values)
+    count, at = _numbers(span, values, line_starts)
     limits.check_limit(count, limits.NUMBERS, "numbers in one list")
     if at < len(span):
         raise _no_number(text, start + at, numbered_lines)
-    return values[:count]
-
-
-def read_rows(text: bytes, start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Numbers, and for each line that has some, the place of its first and how many it has."""
-    limits.check_limit(text.count(b"\n"), limits.VERTICES + limits.TRIANGLES, "lines")
-    # Each line gets a number that no mesh has, to mark its start.
-    numbers = read_numbers(text.replace(b"\n", b"\n9e99 "), start + 5 * text.count(b"\n", 0, start))
-    starts = np.r_[0, np.flatnonzero(numbers == read_numbers(b"9e99")) + 1]
-    lengths = np.diff(starts, append=len(numbers) + 1) - 1
-    return numbers, starts[lengths > 0], lengths[lengths > 0]
+    values.resize(count, refcheck=False)
+    return values
 
 
 def read_obj_lines(text: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -75,7 +84,7 @@ def _number(text: np.ndarray, start: int) -> tuple[float, int]:
         at += one
     digits, mantissa, exponent, fraction = 0, 0, 0, 0
     while at < end:
-        digit = np.int64(text[at]) - _ZERO
+        digit = _signed(text[at]) - _ZERO
         if 0 <= digit <= 9:
             digits += 1
             if mantissa < 10**17:
@@ -88,7 +97,7 @@ def _number(text: np.ndarray, start: int) -> tuple[float, int]:
         else:
             break
         at += one
-    stop = np.int64(at)
+    stop = _signed(at)
     if digits == 0:
         if stop + 2 < len(text):
             word = (text[stop] | _LOWER, text[stop + 1] | _LOWER, text[stop + 2] | _LOWER)
@@ -100,7 +109,7 @@ def _number(text: np.ndarray, start: int) -> tuple[float, int]:
         stop += 2 if text[stop + 1] == _MINUS or text[stop + 1] == _PLUS else 1
         first, power = stop, 0
         while stop < len(text) and _ZERO <= text[stop] <= _NINE:
-            power = min(power * 10 + np.int64(text[stop]) - _ZERO, 9999)
+            power = min(power * 10 + _signed(text[stop]) - _ZERO, 9999)
             stop += 1
         if stop == first:
             return 0.0, start
@@ -111,13 +120,16 @@ def _number(text: np.ndarray, start: int) -> tuple[float, int]:
 
 
 @kernel
-def _numbers(text: np.ndarray, values: np.ndarray) -> tuple[int, int]:
-    """Fill `values`. Gives their count, and where reading stopped."""
-    at, count, end = np.int64(0), 0, len(text)
+def _numbers(text: np.ndarray, values: np.ndarray, line_starts: np.ndarray) -> tuple[int, int]:
+    """Fill `values`, and `line_starts` as far as it goes. Gives the count, and where it stopped."""
+    lines, new_line = 0, True
+    at, count, end = _signed(0), 0, len(text)
     while at < end and count < len(values):
         char = text[np.uint64(at)]
-        if 0 < char <= _SPACE or char == _COMMA:
+        if char == _SPACE:
             at += 1
+        elif 0 < char < _SPACE or char == _COMMA:
+            at, new_line = at + 1, new_line or char in (_LF, _CR)
         elif char == _HASH:
             while at < end and text[at] != _LF and text[at] != _CR:
                 at += 1
@@ -126,6 +138,9 @@ def _numbers(text: np.ndarray, values: np.ndarray) -> tuple[int, int]:
             after = text[stop] if stop < end else _SPACE
             if stop == at or not (after <= _SPACE or after in (_COMMA, _HASH)):
                 break
+            if new_line and lines < len(line_starts):
+                line_starts[lines] = count
+                lines, new_line = lines + 1, False
             values[count] = value
             at, count = stop, count + 1
     return count, at
@@ -136,7 +151,7 @@ def _obj_lines(
     text: np.ndarray, vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray
 ) -> tuple[int, int, int, int]:
     """Fill the arrays. Gives how much of each is used, and the place of a fault or -1."""
-    at, end, points, used, faces = np.int64(0), len(text), 0, 0, 0
+    at, end, points, used, faces = _signed(0), len(text), 0, 0, 0
     while at < end and points < len(vertices) and faces < len(sizes):
         keyword = text[at]
         if keyword <= _SPACE:

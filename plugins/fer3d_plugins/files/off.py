@@ -14,7 +14,7 @@ def read_off(data: bytes) -> Scan:
     header = re.match(rb"(?:\s++|#[^\r\n]*+)*+(?:ST)?[CN]{0,2}OFF", data)
     if not header:
         raise UserError("it doesn't begin with OFF")
-    numbers, starts, lengths = read_rows(data, header.end())
+    numbers, starts, lengths = read_rows(data, header.end(), limits.VERTICES + limits.TRIANGLES)
     if not len(starts) or lengths[0] < 2:
         raise UserError("its header has no counts of vertices and faces")
     points, faces = numbers[starts[0] : starts[0] + 2]
@@ -30,6 +30,7 @@ def read_off(data: bytes) -> Scan:
     if (lengths[vertex_rows] < 3).any() or not whole.all():
         raise UserError("a vertex or a face lacks some of its numbers")
     sizes = sizes.astype(int)
+    limits.check_limit(sizes.sum() / 3, limits.TRIANGLES, "triangles")
     corners = np.repeat(starts[face_rows] + 1 + sizes - np.cumsum(sizes), sizes)
     corners += np.arange(len(corners))
     return polygon_scan(numbers[starts[vertex_rows, None] + np.arange(3)], numbers[corners], sizes)

@@ -19,6 +19,8 @@ _TYPES = {
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _HEADER_BYTES = 100_000
 _WANTED = ("x", "y", "z", "vertex_indices", "vertex_index")
+#: A property's values end to end, and how many of them each row has.
+_Column = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ def read_ply(data: bytes) -> Scan:
     body = (
         read_numbers(data, end.end()).data.cast("B") if is_text else memoryview(data)[end.end() :]
     )
-    at, columns = 0, {}
+    at, columns = 0, dict[tuple[str, str], _Column]()
     for name, count, properties in elements:
         most = limits.VERTICES if name == "vertex" else 2 * limits.TRIANGLES
         limits.check_limit(count, most, f"{name} rows")
@@ -83,8 +85,8 @@ def _header(header: bytes) -> tuple[bool, list[tuple[str, int, list[_Property]]]
 
 def _element(
     body: memoryview, start: int, name: str, count: int, properties: list[_Property]
-) -> tuple[dict[str, tuple[np.ndarray, np.ndarray]], int]:
-    """Each property's values end to end with their number a row, and where the element ends."""
+) -> tuple[dict[str, _Column], int]:
+    """The wanted properties' columns, and where the element ends."""
     if not count or not properties:
         return {}, start
     truncated = UserError(
@@ -118,7 +120,7 @@ def _row(body: memoryview, at: int, properties: list[_Property]) -> tuple[list[s
 
 def _even_rows(
     body: memoryview, start: int, count: int, properties: list[_Property]
-) -> tuple[dict[str, tuple[np.ndarray, np.ndarray]], int] | None:
+) -> tuple[dict[str, _Column], int] | None:
     """Read in place, if every row is laid out like the first."""
     spans, stop = _row(body, start, properties)
     stride, columns = stop - start, {}
@@ -139,7 +141,7 @@ def _even_rows(
 
 def _uneven_rows(
     body: memoryview, at: int, count: int, properties: list[_Property]
-) -> tuple[dict[str, tuple[np.ndarray, np.ndarray]], int]:
+) -> tuple[dict[str, _Column], int]:
     wanted = {k: bytearray() for k, item in enumerate(properties) if item.name in _WANTED}
     lengths: dict[int, list[int]] = {k: [] for k in wanted}
     for _ in range(count):

@@ -38,19 +38,6 @@ def checked_indices(indices: np.ndarray, count: int) -> np.ndarray:
     return whole
 
 
-def first_equal(vertices: np.ndarray) -> np.ndarray:
-    """For each vertex, the index of the first one in the same place."""
-    keys = np.sort(vertices[:, 0] + np.pi * vertices[:, 1] + np.e * vertices[:, 2])
-    if (keys[1:] != keys[:-1]).all():
-        return np.arange(len(vertices))
-    order = np.lexsort(vertices.T)
-    placed = vertices[order]
-    new = np.r_[True, (placed[1:] != placed[:-1]).any(axis=1)]
-    first = np.empty_like(order)
-    first[order] = order[new][np.cumsum(new) - 1]
-    return first
-
-
 def triangulate(
     vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray, convex: bool = False
 ) -> np.ndarray:
@@ -63,7 +50,7 @@ def triangulate(
     triangles, sizes = np.empty((count, 3), np.int32), np.array(sizes, np.int64)
     _fans(corners, sizes, triangles)
     if not convex:
-        _clip_ears(np.require(vertices, float, "CWE"), corners, sizes, triangles)
+        _clip_ears(np.array(vertices, order="C"), corners, sizes, triangles)
     return triangles
 
 
@@ -99,7 +86,7 @@ def _clip_ears(
         start, t = start + size, t + max(size - 2, 0)
         if not 3 < size <= _MOST_CONCAVE_CORNERS:
             continue
-        axis, area = np.int64(0), 0.0
+        axis, area = 0, 0.0
         for view in range(3):
             seen = 0.0
             for k in range(1, size - 1):

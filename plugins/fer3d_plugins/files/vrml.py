@@ -56,8 +56,10 @@ def _vertices(coord: Node) -> np.ndarray:
 def _triangles(node: Node, vertices: np.ndarray) -> np.ndarray:
     indices = node.numbers("coordIndex")
     ends = indices == -1
+    limits.check_limit(int(np.count_nonzero(ends)), limits.TRIANGLES, "polygons")
     sizes = np.diff(np.flatnonzero(ends), prepend=-1, append=len(indices)) - 1
-    triangles = triangulate(vertices, indices[~ends], sizes[sizes > 0], not node.is_false("convex"))
+    indices = indices[~ends]
+    triangles = triangulate(vertices, indices, sizes[sizes > 0], not node.is_false("convex"))
     return triangles[:, ::-1] if node.is_false("ccw") else triangles
 
 

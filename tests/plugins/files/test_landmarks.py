@@ -141,6 +141,7 @@ def test_lm3_by_name_with_the_viewers_left(tmp_path, count_line):
         "name,x,y,z\nleft_eye_outer,,,\nupper_lip_1,NA,NA,NA\n" + lines(NAMED_ROWS, between=","),
         json.dumps(only(FIVE), indent=2),
         json.dumps(ROWS),
+        "name,x,y,z,note\n" + lines(NAMED_ROWS, after=",checked", between=","),
     ],
 )
 def test_text_as_people_save_it(tmp_path, text):
@@ -186,6 +187,7 @@ def test_vertex_indices_survive_unused_vertices_seams_and_materials(tmp_path, fo
         (lines(NAMED_ROWS).replace("mouth_left", "mouth_lft"), "perhaps for 'mouth_left'"),
         (lines(NAMED_ROWS * 2), "more than once"),
         (lines([*ROWS, [1, "2O", 3]]), "line 6"),
+        (lines([["left_eye_outer", 1.5, "#REF!", 3.5], *NAMED_ROWS]), "line 1"),
         ("1\n2\n3\n4\n9999999", "out of range"),
         (CSV.encode("utf-16"), "UTF-8"),
         ('{"nose_tip": "here"}', r"\[x, y, z\]"),
