@@ -30,6 +30,8 @@ from .data.scan import LANDMARK_NAMES as LANDMARK_NAMES
 from .data.scan import Landmarks as Landmarks
 from .data.scan import Scan as Scan
 from .digests import file_digest as file_digest
+from .engine.upkeep import cache_info as cache_info
+from .engine.upkeep import prune_cache as prune_cache
 from .errors import UserError as UserError
 from .errors import unknown as unknown
 from .events import Fold as Fold
@@ -58,3 +60,8 @@ from .scans import find_landmarks as find_landmarks
 from .scans import load_dataset as load_dataset
 from .scans import preprocess as preprocess
 from .scans import read_scan as read_scan
+from .studies import Study as Study
+from .studies import StudyRequest as StudyRequest
+from .studies import compare as compare
+from .studies import reproduce as reproduce
+from .studies import robustness as robustness

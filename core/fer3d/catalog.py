@@ -6,10 +6,10 @@ import logging
 import sys
 from collections.abc import Iterable
 from functools import partial
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import pluggy
 from pydantic import ValidationError
@@ -17,7 +17,8 @@ from pydantic import ValidationError
 from fer3d import hookspecs
 from fer3d.components import fitted, per_scan, sources
 from fer3d.components.base import Component, Step
-from fer3d.digests import code_digest, digest
+from fer3d.data.item import Item
+from fer3d.digests import code_digest, digest, source_digests
 from fer3d.errors import UserError, invalid, unknown
 
 log = logging.getLogger("fer3d")
@@ -40,24 +41,56 @@ KINDS: dict[str, type[Component]] = {
 }
 
 
+LOCAL = "fer3d_local_"
+
+#: The folder and digest of each local plugin and helper module, when it was loaded.
+_loaded: dict[str, tuple[str, str]] = {}
+
+
 def import_file(path: Path) -> ModuleType:
-    """Run a local plugin file as a module. It can import the modules that lie beside it."""
-    name = f"fer3d_local_{digest(str(path))[:12]}"
+    """A local plugin's module, run again only after an edit. It can import the files beside it."""
+    name, folder = f"{LOCAL}{digest(str(path))[:12]}", str(path.parent)
     spec = importlib.util.spec_from_file_location(name, path)
     if spec is None or not path.is_file():
         raise UserError(f"{path}: no such Python file. Check the plugin's path.")
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
+    if folder not in sys.path:
+        sys.path.append(folder)
+    known = sys.modules.get(name)
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    sources = {one: (folder, code) for one, code in source_digests(name).items()}
+    stale = {_loaded[one][0] for one, now in sources.items() if _loaded.get(one, now) != now}
+    if known and name in _loaded and not stale:
+        sys.modules[name] = known
+        return known
+    for helper in sources.keys() - {name} if stale else ():
+        sys.modules.pop(helper, None)
+    for other in (stale - {folder}).intersection(sys.path):
+        sys.path.remove(other)  # It has a helper of the same name, which must not be found first.
+        sys.path.append(other)
+    _loaded.update(sources)
+    del _loaded[name]  # Until it has run to its end.
+    importlib.invalidate_caches()
     # Not through the loader, whose bytecode cache misses an edit made within the same second.
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    _loaded.update(sources)
     return module
 
 
-class Catalog:
-    """The components of the installed plugins, and of the local plugin `files`."""
+class Offer(NamedTuple):
+    component: type[Component]
+    #: An entry point's name, or a local file's path.
+    plugin: str
 
-    def __init__(self, files: Iterable[Path | str] = ()) -> None:
+
+class Catalog:
+    """The components of the installed plugins, and of the local plugin `files`.
+
+    `in_development` are entry points that need not be installed, and stand in for any that are.
+    """
+
+    def __init__(
+        self, files: Iterable[Path | str] = (), in_development: Iterable[EntryPoint] = ()
+    ) -> None:
         self.files = tuple(dict.fromkeys(Path(file).resolve() for file in files))
         self.manager = pluggy.PluginManager("fer3d")
         for specs in (hookspecs.ComponentHooks, hookspecs.EventHooks, hookspecs.ServiceHooks):
@@ -65,16 +98,26 @@ class Catalog:
         self.versions: dict[str, str] = {}
         #: Why each plugin that could not be loaded failed.
         self.broken: dict[str, str] = {}
-        self._offers: dict[str, dict[str, dict[str, type[Component]]]] = {k: {} for k in KINDS}
-        for point in entry_points(group="fer3d"):
-            if self._add(point.name, point.load):
-                self.versions[point.name] = point.dist.version if point.dist else "unknown"
+        self._offers: dict[str, dict[str, list[Offer]]] = {kind: {} for kind in KINDS}
+        points = {point.name: point for point in in_development}
+        for point in [one for one in entry_points(group="fer3d") if one.name not in points]:
+            points[f"{point.name} ({point.value})" if point.name in points else point.name] = point
+        for plugin, point in points.items():
+            if self._add(plugin, point.load):
+                self.versions[plugin] = point.dist.version if point.dist else "unknown"
             else:
-                log.warning(f"Plugin {point.name} is left out: {self.broken[point.name]}")
+                log.warning(f"Plugin {plugin} is left out: {self.broken[plugin]}")
+        users: dict[str, Path] = {}
         for file in self.files:
             if not (module := self._add(str(file), partial(import_file, file))):
                 raise UserError(f"Plugin {file} can't be used: {self.broken[str(file)]}")
             self.versions[file.name] = f"local file {code_digest(module.__name__)[:12]}"
+            for helper in source_digests(module.__name__):
+                # Python holds one module of a name, so the two would share one of them.
+                if users.setdefault(helper, file).parent != file.parent:
+                    raise UserError(
+                        f"{users[helper]} and {file} each import their own {helper}. Rename one."
+                    )
 
     def _add(self, plugin: str, load: Any) -> ModuleType | None:
         """Register a plugin whole, or not at all."""
@@ -88,7 +131,7 @@ class Catalog:
                 if caller.name not in hooks:
                     raise UserError(unknown("hook", caller.name, hooks))
             offered = [
-                _checked(component, base)
+                checked_class(component, base)
                 for kind, base in KINDS.items()
                 for hook in hooks[f"fer3d_{kind}s"].get_hookimpls()
                 if hook.plugin is module
@@ -101,9 +144,19 @@ class Catalog:
             self.broken[plugin] = f"{cause}{error}"
             return None
         for component in offered:
-            owner = f"{component.__qualname__} in {plugin}"
-            self._offers[component.kind].setdefault(component.name, {})[owner] = component
+            offers = self._offers[component.kind].setdefault(component.name, [])
+            if all(offer.component is not component for offer in offers):
+                offers.append(Offer(component, plugin))
         return module
+
+    def offers(self, *kinds: str) -> list[Offer]:
+        """Every component, or those of `kinds`, by kind and name. A name may come twice."""
+        return [
+            offer
+            for kind in kinds or KINDS
+            for name in self.names(kind)
+            for offer in self._offers[kind][name]
+        ]
 
     def names(self, kind: str) -> list[str]:
         return sorted(self._offers[kind])
@@ -115,11 +168,12 @@ class Catalog:
             notes += [f"Plugin {plugin} is broken: {why}" for plugin, why in self.broken.items()]
             raise UserError(" ".join([unknown(kind, name, self._offers[kind]), *notes]))
         if len(offers) > 1:
+            owners = (f"{offer.component.__qualname__} in {offer.plugin}" for offer in offers)
             raise UserError(
-                f"the {kind} name {name!r} is taken twice, by {' and by '.join(offers)}. "
+                f"the {kind} name {name!r} is taken twice, by {' and by '.join(owners)}. "
                 "Rename or uninstall one."
             )
-        return next(iter(offers.values()))
+        return offers[0].component
 
     def build(self, kind: str, spec: Any, where: str = "") -> Any:
         """The component for a bare name, or for a table of `use` and parameters."""
@@ -140,7 +194,8 @@ class Catalog:
             raise UserError(f"{where}: {error}") from error
 
 
-def _checked(component: Any, base: type[Component]) -> type[Component]:
+def checked_class(component: Any, base: type[Component]) -> type[Component]:
+    """The class, unless it lacks what its kind must declare."""
     if not (isinstance(component, type) and issubclass(component, base)):
         raise UserError(
             f"its {base.kind} hook gives {component!r}, not a fer3d.{base.__name__} class."
@@ -150,4 +205,14 @@ def _checked(component: Any, base: type[Component]) -> type[Component]:
     if inspect.isabstract(component) or missing:
         lacks = ", ".join([*missing, *sorted(component.__abstractmethods__)])
         raise UserError(f"{component.__qualname__} must define: {lacks}.")
+    if not (isinstance(component.name, str) and component.name):
+        raise UserError(f"{component.__qualname__}.name must be the text that experiments use.")
+    if issubclass(component, Step):
+        takes = component.takes if isinstance(component.takes, tuple) else ()
+        types = (*takes, component.gives)
+        if not (takes and all(isinstance(one, type) and issubclass(one, Item) for one in types)):
+            raise UserError(
+                f"{component.__qualname__} must declare its types as in takes = (fer3d.Image,) "
+                "and gives = fer3d.Vector."
+            )
     return component

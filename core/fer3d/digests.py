@@ -5,9 +5,15 @@ import hashlib
 import importlib.util
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
+from types import ModuleType
+from weakref import WeakKeyDictionary
+
+from fer3d.errors import UserError
+
+_as_loaded: WeakKeyDictionary[ModuleType, str] = WeakKeyDictionary()
 
 
 def digest(*parts: object) -> str:
@@ -21,28 +27,45 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def code_digest(module_name: str) -> str:
-    """A key for a module's source and all that it imports from its own package or folder."""
-    file = getattr(sys.modules[module_name], "__file__", None)
+def source_digests(module_name: str) -> dict[str, str]:
+    """By name, the digests of a module and all that it imports from its own package or folder."""
+    file = getattr(sys.modules.get(module_name), "__file__", None)
     if file is None:
-        return digest(module_name)
+        return {}
     path = Path(file)
     root = path.parents[module_name.count(".") + (path.stem == "__init__")]
     # A package's root may be site-packages, where its neighbours are other people's libraries.
     own = module_name.split(".")[0] if path.parent != root else ""
-    seen, waiting = {path}, [path]
+    digests, waiting = {}, {module_name: path}
     while waiting:
-        current = waiting.pop()
-        package = ".".join(current.parent.relative_to(root).parts)
-        for name in _imported_names(current.read_bytes(), package):
-            if own and name.split(".")[0] != own:
-                continue
-            stem = root.joinpath(*name.split("."))
-            for found in (stem.with_suffix(".py"), stem / "__init__.py"):
-                if found not in seen and found.is_file():
-                    seen.add(found)
-                    waiting.append(found)
-    return digest(sorted(file_digest(source) for source in seen))
+        name, path = waiting.popitem()
+        source = path.read_bytes()
+        digests[name] = hashlib.sha256(source).hexdigest()
+        for imported in _imported_names(source, ".".join(path.parent.relative_to(root).parts)):
+            if imported not in digests and own in ("", imported.split(".")[0]):
+                stem = root.joinpath(*imported.split("."))
+                for found in (stem.with_suffix(".py"), stem / "__init__.py"):
+                    if found.is_file():
+                        waiting[imported] = found
+    return digests
+
+
+def code_digest(module_name: str) -> str:
+    """A key for a module's code, wherever it lies."""
+    return digest(sorted(source_digests(module_name).values()))
+
+
+def check_loaded_code(expected: Mapping[str, str]) -> None:
+    """Refuse to go on if this process runs other code than the keys were made from."""
+    for name, wanted in expected.items():
+        if (module := sys.modules.get(name)) and module.__file__:
+            if module not in _as_loaded:
+                _as_loaded[module] = file_digest(Path(module.__file__))
+            if _as_loaded[module] != wanted:
+                raise UserError(
+                    f"{module.__file__} was edited after it was loaded, or during the run. Run "
+                    "again, with a restarted notebook or cluster if you use one."
+                )
 
 
 @cache

@@ -14,7 +14,7 @@ from fer3d.components.base import Device
 from fer3d.engine.evaluation import Job, compute_features, fit_folds
 from fer3d.engine.splitting import plan_splits
 from fer3d.engine.store import Store
-from fer3d.engine.workers import Work, Workers
+from fer3d.engine.workers import Workers
 from fer3d.events import Fold, Run, announce
 from fer3d.experiment.experiment import Experiment, ExperimentSource, load_experiment
 from fer3d.results.folder import begin_writing, reserved
@@ -29,10 +29,12 @@ log = logging.getLogger("fer3d")
 class Runner(ExitStack):
     """Runs experiments on one pool of workers. Use it in a `with` block."""
 
-    def __init__(self, *, jobs: int | None = None, device: Device = "auto") -> None:
+    def __init__(
+        self, *, jobs: int | None = None, device: Device = "auto", cluster: str | None = None
+    ) -> None:
         super().__init__()
         self.device = device
-        self.workers = self.enter_context(Workers(jobs))
+        self.workers = self.enter_context(Workers(jobs, cluster))
         self.tracker = self.enter_context(Tracker())
 
     def run(
@@ -49,21 +51,20 @@ class Runner(ExitStack):
             log.warning(caveat)
         with reserved(out, experiment.name, overwrite) as folder:
             experiment.make_ready(self.device)
-            self.workers.plugin_files, self.workers.work = experiment.catalog.files, Work()
+            self.workers.begin(experiment.catalog)
             run = Run(experiment, folder)
             experiment.catalog.manager.register(self.tracker, "MLflow")
             try:
                 announce("run_started", run=run)
-                return self._run(run, jobs, start)
+                with Store(c for job in jobs for c in job.experiment.components()) as store:
+                    return self._run(run, jobs, store, start)
             except BaseException as error:
                 announce("run_failed", run=run, error=error)
                 raise
             finally:
                 experiment.catalog.manager.unregister(self.tracker)
 
-    def _run(self, run: Run, jobs: Sequence[Job], start: float) -> Result:
-        store = Store()
-
+    def _run(self, run: Run, jobs: Sequence[Job], store: Store, start: float) -> Result:
         def evaluate(jobs: Sequence[Job]) -> list[list[Fold]]:
             fitted = fit_folds(jobs, store, self.workers)
             return [[fold_result(fold) for fold in folds] for folds in fitted]
@@ -121,10 +122,11 @@ def run(
     overwrite: bool = False,
     jobs: int | None = None,
     device: Device = "auto",
+    cluster: str | None = None,
 ) -> Result:
     """What `fer3d run` does. `settings` maps dotted keys to values, as `--set` does."""
     loaded = load_experiment(
         experiment, dataset=dataset, data=data, settings=settings, plugins=plugins
     )
-    with Runner(jobs=jobs, device=device) as runner:
+    with Runner(jobs=jobs, device=device, cluster=cluster) as runner:
         return runner.run(loaded, out, overwrite)

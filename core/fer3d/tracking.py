@@ -2,12 +2,10 @@
 
 import re
 import time
-import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 
-from filelock import FileLock, Timeout
-
+from fer3d import leases
 from fer3d.events import Fold, Run
 from fer3d.experiment.settings import flattened
 from fer3d.hookspecs import hookimpl
@@ -34,26 +32,14 @@ class Tracker(ExitStack):
     def _connect(self) -> mlflow.MlflowClient:
         client = open_client()
         self._experiment = experiment_id(client)
-        # The system frees this lock however the process ends, which tells later runs that it has.
-        lease = (WORKSPACE_FILES / f".lease-{uuid.uuid4().hex}").absolute()
-        self.callback(lease.unlink, missing_ok=True)
-        self.enter_context(FileLock(lease))
-        self._lease = lease.name
-        self._close_abandoned(client)
+        for lease in leases.leases(WORKSPACE_FILES):
+            if not leases.is_held(lease):  # Its process was killed, and could not close its runs.
+                query = f"status = 'RUNNING' and tags.`{LEASE_TAG}` = '{lease.name}'"
+                for run in client.search_runs([self._experiment], query):
+                    client.set_terminated(run.info.run_id, "KILLED")
+                leases.end(lease)
+        self._lease = self.enter_context(leases.lease(WORKSPACE_FILES)).name
         return client
-
-    def _close_abandoned(self, client: mlflow.MlflowClient) -> None:
-        for lease in WORKSPACE_FILES.glob(".lease-*"):
-            if not re.fullmatch(r"\.lease-[0-9a-f]+", lease.name):
-                continue
-            try:
-                with FileLock(lease, timeout=0):
-                    query = f"status = 'RUNNING' and tags.`{LEASE_TAG}` = '{lease.name}'"
-                    for run in client.search_runs([self._experiment], query):
-                        client.set_terminated(run.info.run_id, "KILLED")
-                lease.unlink(missing_ok=True)
-            except Timeout:
-                continue
 
     def _create(self, name: str, tags: Mapping[str, str]) -> str:
         self._client = self._client or self._connect()

@@ -24,6 +24,7 @@ def run(
     overwrite: options.Overwrite = False,
     jobs: options.Jobs = None,
     device: options.Device = "auto",
+    cluster: options.Cluster = None,
 ) -> None:
     """Run an experiment, and write its results."""
     from fer3d.experiment.settings import parse_settings
@@ -38,6 +39,7 @@ def run(
         overwrite=overwrite,
         jobs=jobs,
         device=device,
+        cluster=cluster,
     )
     metrics = result.metrics
     low, high = metrics["ci95"]

@@ -30,6 +30,7 @@ def train(
     overwrite: options.Overwrite = False,
     jobs: options.Jobs = None,
     device: options.Device = "auto",
+    cluster: options.Cluster = None,
 ) -> None:
     """Fit an experiment's pipeline on a whole dataset, with automatic landmarks, and save it."""
     from fer3d.experiment.settings import parse_settings
@@ -44,6 +45,7 @@ def train(
         overwrite=overwrite,
         jobs=jobs,
         device=device,
+        cluster=cluster,
     )
     if model.synthetic:
         log.warning(SYNTHETIC_MODEL)

@@ -22,6 +22,9 @@ Jobs = Annotated[
     Option(min=0, help="Worker processes: one a core by default, and 0 to debug in this process."),
 ]
 Device = Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where the networks run.")]
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler, or on `local`.")
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what --out already holds.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Scan = Annotated[Path, Argument(help="An OBJ, PLY, STL, OFF, GLB, VRML or BNT file.")]

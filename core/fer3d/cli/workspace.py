@@ -1,10 +1,14 @@
-"""`fer3d ui`."""
+"""`fer3d ui` and `fer3d cache`."""
 
 from typing import Annotated
 
 import typer
 
+import fer3d
+
 app = typer.Typer()
+cache = typer.Typer(help="Measure or prune the feature store.", no_args_is_help=True)
+app.add_typer(cache, name="cache")
 
 
 @app.command()
@@ -13,3 +17,26 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535)] = 5000) -> None:
     from fer3d.mlflow_client import serve_ui
 
     serve_ui(port)
+
+
+@cache.command()
+def info() -> None:
+    """Show what the feature store holds."""
+    from rich.filesize import decimal
+
+    from fer3d.engine.store import cache_folder
+
+    sizes = fer3d.cache_info()
+    for step, size in sizes.items():
+        print(f"{decimal(size):>10}  {step}")
+    print(f"{decimal(sum(sizes.values())):>10}  in all, in {cache_folder()}")
+
+
+@cache.command()
+def prune(
+    days: Annotated[float, typer.Option(min=0, help="Keep what was used this recently.")] = 30,
+) -> None:
+    """Remove features that no run has used lately. Running jobs keep theirs."""
+    from rich.filesize import decimal
+
+    print(f"Freed {decimal(fer3d.prune_cache(days))}, unused for {days:g} days or more.")

@@ -95,7 +95,7 @@ def compute_features(jobs: Sequence[Job], store: Store, workers: Workers) -> Non
         for job in group:
             _refuse_copies(job, prepared)
             job.leave_out(prepared.faults)
-            job.keys = prepared.keys(job.records())
+            job.keys = prepared.keys(job.records(), store)
             job.landmark_sources = {
                 r: prepared.entries[sources([r])[0]].notes["landmarks"] for r in job.records()
             }

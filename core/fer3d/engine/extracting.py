@@ -13,7 +13,8 @@ from fer3d.data.records import Record
 from fer3d.data.scan import Scan
 from fer3d.engine import steps
 from fer3d.engine.preparing import Prepared, batches, fault, is_built_late, sources
-from fer3d.engine.store import Entry, Row, Shelf, Store
+from fer3d.engine.shards import Entry, Row, Shelf
+from fer3d.engine.store import Store
 from fer3d.engine.workers import Task, Work, Workers
 from fer3d.errors import UserError
 

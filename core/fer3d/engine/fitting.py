@@ -14,7 +14,7 @@ from fer3d.data.item import Item
 from fer3d.data.records import Record
 from fer3d.engine import steps
 from fer3d.engine.preparing import batches
-from fer3d.engine.store import Entry, Row, Shelf, View, content_key
+from fer3d.engine.shards import Entry, Row, Shelf, View, content_key
 from fer3d.engine.workers import Task, Work
 from fer3d.errors import naming
 from fer3d.files import write_atomically

@@ -13,7 +13,8 @@ from fer3d.data.records import Record
 from fer3d.data.scan import Landmarks, Scan
 from fer3d.digests import digest, file_digest
 from fer3d.engine import steps
-from fer3d.engine.store import Entry, Row, Shelf, Store, component_key, content_key
+from fer3d.engine.shards import Entry, Row, Shelf, content_key
+from fer3d.engine.store import Store
 from fer3d.engine.workers import Task, Work, Workers
 from fer3d.errors import UserError
 from fer3d.experiment.pipeline import Preparation
@@ -105,6 +106,11 @@ class PrepareTask(Task[dict[str, Entry | str]]):
         return faults | self.shelf.write(rows)
 
 
+def _making(record: Record, store: Store) -> tuple[str, Mapping[str, Any]]:
+    assert record.maker is not None
+    return store.key(record.maker), record.options
+
+
 @dataclass(frozen=True)
 class Prepared:
     """Preprocessed scans. Later steps are keyed by their content, however it was reached."""
@@ -112,35 +118,27 @@ class Prepared:
     entries: Mapping[Record, Entry]
     faults: Mapping[Record, str]
 
-    def keys(self, records: Iterable[Record]) -> dict[Record, str]:
-        maker_key = _by_identity(component_key)
-
+    def keys(self, records: Iterable[Record], store: Store) -> dict[Record, str]:
         @cache
         def key(record: Record) -> str:
             if is_built_late(record):
-                return digest(maker_key(record.maker), record.options, [*map(key, record.parents)])
+                return digest(_making(record, store), [*map(key, record.parents)])
             return self.entries[record].notes["content"]
 
         return {record: key(record) for record in records}
-
-
-def _by_identity(function: Callable[[Any], str]) -> Callable[[Any], str]:
-    """A cache for components, which can't be hashed if they have a list among their parameters."""
-    known: dict[int, str] = {}
-    return lambda one: known.get(id(one)) or known.setdefault(id(one), function(one))
 
 
 def prepare(
     preparation: Preparation, records: Sequence[Record], store: Store, workers: Workers
 ) -> Prepared:
     """Preprocess those of `records` that the store lacks."""
-    maker_key, file_key = _by_identity(component_key), cache(file_digest)
+    file_key = cache(file_digest)
     faults = {}
 
     def source_key(record: Record) -> str:
         files = [(file.suffix.lower(), file_key(file)) for file in record.files]
         parents = [source_key(parent) for parent in record.parents]
-        return digest(maker_key(record.maker), record.options, files, parents)
+        return digest(_making(record, store), files, parents)
 
     def readable_key(record: Record) -> str:
         try:
@@ -154,7 +152,7 @@ def prepare(
     landmark_shelf = store.step_shelf(preparation.landmarker, preparation.landmarks)
     shelf = store.shelf(
         "preprocessed",
-        digest(landmark_shelf.folder.name, [component_key(step) for step in preparation.steps]),
+        digest(landmark_shelf.folder.name, [store.key(step) for step in preparation.steps]),
         f"preprocessed by {', '.join(f'{step.name}({step})' for step in preparation.steps)}",
     )
     found: dict[str, Entry | str] = {**shelf.find(keys.values())}

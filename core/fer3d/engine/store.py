@@ -1,186 +1,64 @@
-"""The feature store: a folder for each step, holding immutable HDF5 shards.
+"""The feature store: a shelf of shards for each step, found by a key for all that made them."""
 
-A shard is named by its checksum, and has a group for each scan. After the HDF5 data comes a JSON
-index of where each array lies, then that index's length. Arrays are read straight from those
-offsets: that is quick in any order, and a damaged file never reaches the HDF5 library.
-"""
-
-import hashlib
-import io
-import json
-import logging
-import math
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import xxhash
+from filelock import FileLock
 
 from fer3d.components.base import Component, Step
-from fer3d.data.item import Item
-from fer3d.digests import code_digest, digest
-from fer3d.errors import UserError
-from fer3d.files import write_atomically
-
-FORMAT = 1
-log = logging.getLogger("fer3d")
+from fer3d.digests import digest, source_digests
+from fer3d.engine.shards import FORMAT, Shelf
+from fer3d.leases import lease
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("FER3D_CACHE") or ".fer3d").expanduser().absolute()
 
 
-def component_key(component: Component) -> str:
-    """Covers parameters, fingerprint and code, with the code of its bases and data types."""
-    classes = [cls for cls in type(component).__mro__ if issubclass(cls, Component)]
-    modules = {cls.__module__ for cls in classes if not cls.__module__.startswith("fer3d.")}
-    if isinstance(component, Step):
-        modules |= {item.__module__ for item in (*component.takes, component.gives)}
-    return digest(
-        component.kind,
-        component.name,
-        component.model_dump(mode="json", exclude=set(component.unkeyed)),
-        component.fingerprint(),
-        sorted(code_digest(module) for module in modules),
-    )
+class Store(ExitStack):
+    """The store, as one run uses it. The keys of `components` are fixed when it is opened."""
 
-
-def content_key(arrays: Mapping[str, np.ndarray]) -> str:
-    hasher = xxhash.xxh3_128()
-    for name, array in sorted(arrays.items()):
-        hasher.update(f"{name}{array.dtype.str}{array.shape}".encode())
-        hasher.update(array.tobytes())
-    return hasher.hexdigest()
-
-
-@dataclass(frozen=True)
-class Entry:
-    """Where one scan's arrays lie, and JSON `notes` that can be had without reading them."""
-
-    shard: str
-    arrays: Mapping[str, tuple[int, str, Sequence[int]]]
-    notes: Mapping[str, Any]
-
-    def read(self) -> dict[str, np.ndarray]:
-        arrays = {}
-        with Path(self.shard).open("rb") as file:
-            for name, (offset, dtype, shape) in self.arrays.items():
-                array = np.empty(math.prod(shape), dtype)
-                file.seek(offset)
-                if file.readinto(array.view(np.uint8).data) != array.nbytes:
-                    raise UserError(f"{self.shard}: it was cut short during the run. Run again.")
-                arrays[name] = array.reshape(shape)
-        return arrays
-
-
-@dataclass(frozen=True)
-class View(Sequence[Any]):
-    """Stored items, each read when it is asked for."""
-
-    item_type: type[Item]
-    entries: Sequence[Entry]
-
-    def __len__(self) -> int:
-        return len(self.entries)
-
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return View(self.item_type, self.entries[index])
-        return self.item_type.from_arrays(self.entries[index].read())
-
-
-@dataclass(frozen=True)
-class Row:
-    """What to store for one scan."""
-
-    key: str
-    scan: str
-    arrays: Mapping[str, np.ndarray]
-    notes: Mapping[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Shelf:
-    """The shards of one step."""
-
-    folder: Path
-    #: Says which step this is, to someone who opens a shard.
-    step: str
-
-    def find(self, keys: Collection[str]) -> dict[str, Entry]:
-        """The entries for those of `keys` that are stored. Damaged shards are removed."""
-        found: dict[str, Entry] = {}
-        missing = set(keys)
-        for shard in sorted(self.folder.glob("*.h5")):
-            try:
-                with shard.open("rb") as file:
-                    end = file.seek(-8, os.SEEK_END)
-                    file.seek(end - int.from_bytes(file.read(8), "little"))
-                    index = json.loads(file.read()[:-8])
-                    if not (wanted := missing.intersection(index)):
-                        continue
-                    file.seek(0)
-                    if hashlib.file_digest(file, xxhash.xxh3_128).hexdigest() != shard.stem:
-                        raise ValueError("wrong checksum")
-            except FileNotFoundError:
-                continue
-            except PermissionError:
-                raise
-            except (OSError, ValueError, TypeError):
-                log.warning(f"{shard} is damaged. What it held will be computed again.")
-                shard.unlink(missing_ok=True)
-                continue
-            found |= {key: Entry(str(shard), **index[key]) for key in wanted}
-            missing -= wanted
-        return found
-
-    def write(self, rows: Iterable[Row]) -> dict[str, Entry]:
-        """Store rows as one shard. It is built in memory, since HDF5 crashes on a full disk."""
-        import h5py
-
-        buffer, index = io.BytesIO(), {}
-        with h5py.File(buffer, "w") as file:
-            file.attrs.update(format=FORMAT, step=self.step)
-            for row in {row.key: row for row in rows}.values():
-                group, places = file.create_group(row.key), {}
-                group.attrs["scan"] = row.scan.encode(errors="backslashreplace").decode()
-                for name, given in row.arrays.items():
-                    array = np.asarray(given)
-                    if array.dtype.kind not in "biufcS":
-                        raise UserError(
-                            f"{self.step}: {name!r} must be an array of numbers or bytes."
-                        )
-                    offset = group.create_dataset(name, data=array).id.get_offset()
-                    places[name] = (offset or 0, array.dtype.str, array.shape)
-                index[row.key] = {"arrays": places, "notes": row.notes}
-        if not index:
-            return {}
-        trailer = json.dumps(index).encode()
-        buffer.seek(0, os.SEEK_END)
-        buffer.write(trailer + len(trailer).to_bytes(8, "little"))
-        shard = self.folder / f"{xxhash.xxh3_128_hexdigest(buffer.getbuffer())}.h5"
-        write_atomically(shard, buffer.getbuffer())
-        return {key: Entry(str(shard), **place) for key, place in index.items()}
-
-
-class Store:
-    def __init__(self) -> None:
+    def __init__(self, components: Iterable[Component] = ()) -> None:
+        super().__init__()
         self.root = cache_folder()
         if not self.root.exists():
             # It holds faces: keep it from other users, and out of repositories.
             self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
             (self.root / ".gitignore").write_text("*\n")
+        self._lock = FileLock(self.root / ".lock")
+        self._sources = cache(source_digests)
+        self._code: dict[str, str] = {}
+        self._keys: dict[int, tuple[Component, str]] = {}
+        for component in components:
+            self.key(component)
+        with self._lock:
+            self.enter_context(lease(self.root))
+
+    def key(self, component: Component) -> str:
+        """Covers parameters, fingerprint and code, with the code of its bases and data types."""
+        if id(component) not in self._keys:
+            classes = [cls for cls in type(component).__mro__ if issubclass(cls, Component)]
+            modules = {cls.__module__ for cls in classes if not cls.__module__.startswith("fer3d.")}
+            if isinstance(component, Step):
+                modules |= {item.__module__ for item in (*component.takes, component.gives)}
+            code = {name: one for module in modules for name, one in self._sources(module).items()}
+            self._code |= code
+            parameters = component.model_dump(mode="json", exclude=set(component.unkeyed))
+            parts = (parameters, component.fingerprint(), sorted(code.values()))
+            self._keys[id(component)] = component, digest(component.kind, component.name, *parts)
+        return self._keys[id(component)][1]
 
     def shelf(self, label: str, key: str, step: str) -> Shelf:
         name = "".join(letter if letter.isalnum() else "_" for letter in label)
         folder = self.root / f"v{FORMAT}" / f"{name}-{key}"
-        folder.mkdir(parents=True, exist_ok=True)
-        os.utime(folder)  # Pruning goes by the time of last use.
-        return Shelf(folder, step)
+        with self._lock:
+            folder.mkdir(parents=True, exist_ok=True)
+            os.utime(folder)  # Pruning goes by the time of last use.
+        return Shelf(folder, step, self._code)
 
     def step_shelf(self, step: Component, *upstream: object) -> Shelf:
-        key = digest(component_key(step), upstream)
-        return self.shelf(f"{step.kind} {step.name}", key, f"{step.kind} {step.name}({step})")
+        label = f"{step.kind} {step.name}"
+        return self.shelf(label, digest(self.key(step), upstream), f"{label}({step})")

@@ -18,7 +18,7 @@ from safetensors.numpy import save
 
 from fer3d.catalog import Catalog
 from fer3d.components.base import Device
-from fer3d.engine.store import content_key
+from fer3d.engine.shards import content_key
 from fer3d.errors import UserError, naming, validated
 from fer3d.experiment.pipeline import Pipeline, PipelineTable
 from fer3d.files import write_atomically

@@ -47,6 +47,7 @@ def train(
     overwrite: bool = False,
     jobs: int | None = None,
     device: Device = "auto",
+    cluster: str | None = None,
 ) -> Model:
     """What `fer3d train` does. Landmarks are automatic, as in prediction, by default."""
     if out is not None and (Path(out).is_dir() or (Path(out).exists() and not overwrite)):
@@ -69,24 +70,23 @@ def train(
 
     with_inner_splits()
     loaded.make_ready(device)
-    store = Store()
-    with Workers(jobs) as workers:
-        workers.plugin_files = loaded.catalog.files
+    with Store(loaded.components()) as store, Workers(jobs, cluster) as workers:
+        workers.begin(loaded.catalog)
         compute_features([job], store, workers)
         [[whole, *inner]] = fit_folds([replace(job, splits=with_inner_splits())], store, workers)
-    scores = np.concatenate([fold.scores() for fold in inner])
-    labels = np.array([whole.classes.index(r.label) for fold in inner for r in fold.split.test])
-    model = Model(
-        name=loaded.name,
-        pipeline=loaded.pipeline.with_states(
-            {k: fit.state.read() for k, fit in whole.fits.items()}
-        ),
-        classes=whole.classes,
-        temperature=fit_temperature(scores, labels),
-        synthetic=loaded.dataset.is_synthetic(),
-        validation_accuracy=float(np.mean(scores.argmax(axis=1) == labels)),
-        catalog=loaded.catalog,
-    )
+        scores = np.concatenate([fold.scores() for fold in inner])
+        labels = np.array([whole.classes.index(r.label) for fold in inner for r in fold.split.test])
+        model = Model(
+            name=loaded.name,
+            pipeline=loaded.pipeline.with_states(
+                {k: fit.state.read() for k, fit in whole.fits.items()}
+            ),
+            classes=whole.classes,
+            temperature=fit_temperature(scores, labels),
+            synthetic=loaded.dataset.is_synthetic(),
+            validation_accuracy=float(np.mean(scores.argmax(axis=1) == labels)),
+            catalog=loaded.catalog,
+        )
     if out is not None:
         save_model(model, out)
     return model
