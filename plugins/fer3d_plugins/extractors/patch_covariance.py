@@ -1,6 +1,7 @@
 """Covariances of geometric features over patches of the face."""
 
 import math
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -8,7 +9,7 @@ from pydantic import Field
 
 from fer3d import Covariances, Extractor, PointSet, Shape, UserError
 from fer3d_plugins.geometry.sampling import farthest_points
-from fer3d_plugins.jit import vector_kernel
+from fer3d_plugins.jit import kernel, vector_kernel
 
 _ATTRIBUTES = ("curvedness", "mean_curvature", "area")
 # Left, right, bottom and top of the grid of patches, in millimetres from the nose tip.
@@ -67,6 +68,7 @@ class PatchCovariance(Extractor):
         return Covariances(centres.astype(np.float32), dense=matrices)
 
 
+@cache
 def _fixed_places(count: int) -> np.ndarray:
     """(count, 2): rows of places from the top down, 5 x 8 for 40."""
     left, right, bottom, top = _GRID
@@ -83,13 +85,21 @@ def _fixed_places(count: int) -> np.ndarray:
     )
 
 
+@kernel
 def _on_surface(points: np.ndarray, places: np.ndarray) -> np.ndarray:
     """The places, each with the depth of a point beside it. Of several layers, the front wins."""
-    centres = []
-    for x, y in places:
-        apart = np.sqrt((points[0] - x) ** 2 + (points[1] - y) ** 2)
-        centres.append((x, y, points[2, (apart - 0.2 * points[2]).argmin()]))
-    return np.array(centres)
+    centres = np.empty((len(places), 3))
+    for p in range(len(places)):
+        x, y, best = places[p, 0], places[p, 1], math.inf
+        centres[p, 0], centres[p, 1] = x, y
+        for i in range(points.shape[1]):
+            squared, allowed = (
+                (points[0, i] - x) ** 2 + (points[1, i] - y) ** 2,
+                best + 0.2 * points[2, i],
+            )
+            if squared < allowed * abs(allowed):
+                best, centres[p, 2] = math.sqrt(squared) - 0.2 * points[2, i], points[2, i]
+    return centres
 
 
 @vector_kernel

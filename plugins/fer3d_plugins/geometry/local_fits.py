@@ -15,6 +15,8 @@ from fer3d_plugins.jit import kernel, vector_kernel
 _BITS = 20
 # A cubic has ten terms. Where a ball holds fewer samples than this it grows, up to so many radii.
 _ENOUGH, _MOST_GROWTH = 14, 4
+# Cubics that are solved together.
+_BLOCK = 48
 # The cubic's terms as powers of u and v. Those that give the curvature come last.
 _POWERS = np.array([[3, 2, 1, 0, 0, 1, 0, 2, 1, 0], [0, 1, 2, 3, 0, 0, 1, 0, 1, 2]])
 
@@ -70,19 +72,28 @@ def _thinned(keys: np.ndarray, samples: np.ndarray, radius: float) -> tuple[np.n
 
 
 @kernel
-def _gather(keys: np.ndarray, samples: np.ndarray, cell: int, reach: int, into: np.ndarray) -> int:
-    """Copy the samples within `reach` cells of `cell` to the columns of `into`, and count them."""
+def _gather(
+    keys: np.ndarray,
+    samples: np.ndarray,
+    cursors: np.ndarray,
+    cell: int,
+    reach: int,
+    into: np.ndarray,
+) -> int:
+    """Copy the samples within `reach` cells of `cell` to the columns of `into`, and count them.
+
+    Cells come in rising order, so each neighbouring column's cursor only ever moves on.
+    """
     count = 0
     for x in range(-reach, reach + 1):
         for y in range(-reach, reach + 1):
-            first = cell + (x << 2 * _BITS) + (y << _BITS) - reach
-            i, span = 0, len(keys)
-            while span > 1:
-                half = span >> 1
-                i += half * (keys[i + half - 1] < first)
-                span -= half
-            i += keys[i] < first
-            while i < len(keys) and keys[i] <= first + 2 * reach:
+            middle, i = cell + (x << 2 * _BITS) + (y << _BITS), cursors[x, y]
+            while i < len(keys) and keys[i] < middle - _MOST_GROWTH:
+                i += 1
+            cursors[x, y] = i
+            while i < len(keys) and keys[i] < middle - reach:
+                i += 1
+            while i < len(keys) and keys[i] <= middle + reach:
                 for k in range(7):
                     into[k, count] = samples[i, k]
                 i += 1
@@ -122,8 +133,8 @@ def _select(
 
 
 @vector_kernel
-def _normal_equations(ball: np.ndarray, size: int, moments: np.ndarray, system: np.ndarray) -> None:
-    """The cubic's weighted least-squares matrix, with the right-hand side as its last row."""
+def _moments(ball: np.ndarray, size: int, m: np.ndarray) -> None:
+    """What the cubic's normal equations are made of, in the frame of the mean normal."""
     nx, ny, nz = ball[0, -1], ball[1, -1], ball[2, -1]
     # Tangents with no special case for any normal (Duff et al., 2017).
     sign = math.copysign(1.0, nz)
@@ -155,40 +166,53 @@ def _normal_equations(ball: np.ndarray, size: int, moments: np.ndarray, system: 
         h00, h01, h02, h03 = h00 + w0 * h, h01 + w0 * hv, h02 + w0 * hv2, h03 + w0 * hv2 * v
         h10, h11, h12 = h10 + w1 * h, h11 + w1 * hv, h12 + w1 * hv2
         h20, h21, h30 = h20 + w2 * h, h21 + w2 * hv, h30 + w3 * h
-    m = moments  # m_ij stands at 7 i + j.
+    # m_ij stands at 7 i + j, and the right-hand side follows in the order of `_POWERS`.
     m[0], m[1], m[2], m[3], m[4], m[5], m[6] = m00, m01, m02, m03, m04, m05, m06
     m[7], m[8], m[9], m[10], m[11], m[12] = m10, m11, m12, m13, m14, m15
     m[14], m[15], m[16], m[17], m[18] = m20, m21, m22, m23, m24
     m[21], m[22], m[23], m[24], m[28], m[29], m[30] = m30, m31, m32, m33, m40, m41, m42
     m[35], m[36], m[42] = m50, m51, m60
-    for i in range(10):
-        for j in range(10):
-            system[i, j] = m[7 * (_POWERS[0, i] + _POWERS[0, j]) + _POWERS[1, i] + _POWERS[1, j]]
-        # A term that the samples leave open stays near zero, the cubic ones most of all.
-        system[i, i] += (1e-5 if i < 4 else 1e-7) * m00 + 1e-30
-    for j, total in enumerate((h30, h21, h12, h03, h00, h10, h01, h20, h11, h02)):
-        system[10, j] = total
+    m[43], m[44], m[45], m[46], m[47] = h30, h21, h12, h03, h00
+    m[48], m[49], m[50], m[51], m[52] = h10, h01, h20, h11, h02
 
 
 @vector_kernel
-def _curvatures(system: np.ndarray) -> tuple[float, float]:
-    """Solve the normal equations in place, and give the cubic's curvatures at its origin."""
+def _solve(moments: np.ndarray, radii: np.ndarray, system: np.ndarray, result: np.ndarray) -> None:
+    """The curvatures of a block of cubics. The innermost loops run over the block, as vectors."""
+    count = len(result)
     for i in range(10):
-        inverse = 1 / system[i, i]
+        for j in range(i + 1):
+            place = 7 * (_POWERS[0, i] + _POWERS[0, j]) + _POWERS[1, i] + _POWERS[1, j]
+            for n in range(count):
+                system[i, j, n] = moments[n, place]
+        for n in range(count):
+            system[10, i, n] = moments[n, 43 + i]
+            # A term that the samples leave open stays near zero, the cubic ones most of all.
+            system[i, i, n] += (1e-5 if i < 4 else 1e-7) * moments[n, 0] + 1e-30
+    factor = np.empty(count)
+    for i in range(10):
         for j in range(i + 1, 11):
-            factor = system[j, i] * inverse
+            for n in range(count):
+                factor[n] = system[j, i, n] / system[i, i, n]
             for k in range(i + 1, min(j + 1, 10)):
-                system[j, k] -= factor * system[k, i]
+                row, pivot = system[j, k], system[k, i]
+                for n in range(count):
+                    row[n] -= factor[n] * pivot[n]
+    terms = system[10]
     for i in range(9, 4, -1):
         for j in range(i + 1, 10):
-            system[10, i] -= system[j, i] * system[10, j]
-        system[10, i] /= system[i, i]
-    p, q = system[10, 5], system[10, 6]
-    r, s, t = 2 * system[10, 7], system[10, 8], 2 * system[10, 9]
-    metric = 1 + p * p + q * q
-    mean = -((1 + q * q) * r - 2 * p * q * s + (1 + p * p) * t) / (2 * metric * math.sqrt(metric))
-    spread = math.sqrt(max(mean * mean - (r * t - s * s) / (metric * metric), 0.0))
-    return mean + spread, mean - spread
+            for n in range(count):
+                terms[i, n] -= system[j, i, n] * terms[j, n]
+        for n in range(count):
+            terms[i, n] /= system[i, i, n]
+    for n in range(count):
+        p, q, r, s, t = terms[5, n], terms[6, n], 2 * terms[7, n], terms[8, n], 2 * terms[9, n]
+        metric = 1 + p * p + q * q
+        mean = (2 * p * q * s - (1 + q * q) * r - (1 + p * p) * t) / (
+            2 * metric * math.sqrt(metric)
+        )
+        spread = math.sqrt(max(mean * mean - (r * t - s * s) / (metric * metric), 0.0))
+        result[n, 0], result[n, 1] = (mean + spread) / radii[n], (mean - spread) / radii[n]
 
 
 @kernel
@@ -198,12 +222,16 @@ def _fit_all(
     """Each target's k1 and k2 if `cubic`, else its smoothing move. The unit is the radius."""
     result = np.zeros((len(targets), 3))
     near, wider = np.empty((7, len(samples))), np.empty((7, len(samples)))
-    ball, moments, system = np.empty((5, len(samples) + 2)), np.empty(49), np.empty((11, 10))
+    ball, cursors = (
+        np.empty((5, len(samples) + 2)),
+        np.zeros((2 * _MOST_GROWTH + 1, 2 * _MOST_GROWTH + 1), np.int64),
+    )
+    moments, radii, system = np.empty((_BLOCK, 53)), np.empty(_BLOCK), np.empty((11, 10, _BLOCK))
     one = len(keys) // len(keys)  # A literal would make numba compile `_gather` twice.
     count = wider_count = reach = 0
     for i in range(len(targets)):
         if i == 0 or keys[i] != keys[i - 1]:
-            count, reach = _gather(sample_keys, samples, keys[i], one, near), 1
+            count, reach = _gather(sample_keys, samples, cursors, keys[i], one, near), 1
         radius = 1.0
         size = _select(near, count, targets[i], radius, ball)
         if not cubic:
@@ -219,9 +247,11 @@ def _fit_all(
             radius = min(radius * max(1.1, math.sqrt(_ENOUGH / (size + 1))), _MOST_GROWTH)
             if reach < radius:
                 reach = math.ceil(radius)
-                wider_count = _gather(sample_keys, samples, keys[i], reach, wider)
+                wider_count = _gather(sample_keys, samples, cursors, keys[i], reach, wider)
             size = _select(wider, wider_count, targets[i], radius, ball)
-        _normal_equations(ball, size, moments, system)
-        k1, k2 = _curvatures(system)
-        result[i, 0], result[i, 1] = k1 / radius, k2 / radius
+        slot = i % _BLOCK
+        _moments(ball, size, moments[slot])
+        radii[slot] = radius
+        if slot == _BLOCK - 1 or i == len(targets) - 1:
+            _solve(moments, radii, system, result[i - slot : i + 1])
     return result

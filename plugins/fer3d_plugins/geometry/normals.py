@@ -18,8 +18,8 @@ def vertex_normals(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
 def normals_and_areas(vertices: np.ndarray, triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`vertex_normals`, and each vertex's area: a third of that of its triangles."""
     normals, areas = np.zeros((len(vertices), 3)), np.zeros(len(vertices))
-    vertices = np.require(vertices, np.float64, "CWE")
-    _accumulate(vertices, np.require(triangles, np.int32, "CWE"), normals, areas)
+    vertices = np.require(vertices, np.float64, ["C", "W", "E"])
+    _accumulate(vertices, np.require(triangles, np.int32, ["C", "W", "E"]), normals, areas)
     return normals, areas
 
 

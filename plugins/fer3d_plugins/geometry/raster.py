@@ -50,7 +50,7 @@ class Raster:
 
     def interpolate(self, values: np.ndarray, background: float = math.nan) -> np.ndarray:
         """Vertex `values`, (n,) or (n, c), as an image of (rows, columns) or (rows, columns, c)."""
-        table = np.require(values, np.float64, "CWE").reshape(len(self._pixels), -1)
+        table = np.require(values, np.float64, ["C", "W", "E"]).reshape(len(self._pixels), -1)
         image = np.full((*self.depth.shape, table.shape[1]), float(background))
         _interpolate(self._pixels, self._triangles, self.triangle, table, image)
         return image.reshape(self.depth.shape + values.shape[1:])
@@ -59,7 +59,7 @@ class Raster:
 def rasterize(vertices: np.ndarray, triangles: np.ndarray, window: Window) -> Raster:
     """Project along z. Triangles show from both sides, so their winding doesn't matter."""
     pixels = window.to_pixels(vertices)
-    triangles = np.require(triangles, np.int32, "CWE")
+    triangles = np.require(triangles, np.int32, ["C", "W", "E"])
     depth = np.full((window.rows, window.columns), np.nan)
     triangle = np.full(depth.shape, -1, np.int32)
     _draw(pixels, triangles, depth, triangle)

@@ -7,7 +7,7 @@ from fer3d_plugins.jit import kernel
 
 def farthest_points(points: np.ndarray, count: int, first: int = 0) -> np.ndarray:
     """`count` indices into `points` (n, 3): `first`, then always the farthest from those chosen."""
-    return _farthest(np.require(points, np.float64, "CWE"), int(count), int(first))
+    return _farthest(np.require(points, np.float64, ["C", "W", "E"]), int(count), int(first))
 
 
 @kernel

@@ -10,7 +10,7 @@ BORDER, BRANCH = -1, -2
 
 def twins(triangles: np.ndarray) -> np.ndarray:
     """For each half-edge, the other one between the same two vertices, `BORDER` or `BRANCH`."""
-    triangles = np.require(triangles, np.int32, "CWE")
+    triangles = np.require(triangles, np.int32, ["C", "W", "E"])
     low, high = _edge_ends(triangles)
     count = int(triangles.max(initial=-1)) + 1
     return _pair(*group(low, count), high)
@@ -20,7 +20,7 @@ def group(keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """`order[starts[k]:starts[k + 1]]` are the places where `keys` is k, for k below `count`."""
     starts = np.zeros(count + 1, np.int32)
     np.cumsum(np.bincount(keys, minlength=count), out=starts[1:])
-    return starts, _scatter(np.require(keys, np.int32, "CWE"), starts[:-1].copy())
+    return starts, _scatter(np.require(keys, np.int32, ["C", "W", "E"]), starts[:-1].copy())
 
 
 def vertex_neighbours(triangles: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -33,7 +33,7 @@ def vertex_neighbours(triangles: np.ndarray, count: int) -> tuple[np.ndarray, np
 
 def pieces(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each triangle's connected piece, and whether it winds against that piece's first triangle."""
-    triangles = np.require(triangles, np.int32, "CWE")
+    triangles = np.require(triangles, np.int32, ["C", "W", "E"])
     return _flood(triangles.ravel(), twins(triangles))
 
 

@@ -27,7 +27,7 @@ def weld(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
 
 def wind_outward(vertices: np.ndarray, triangles: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """Triangles that agree with their neighbours, each piece facing away from `inside`."""
-    triangles = np.require(triangles, np.int32, "CWE")
+    triangles = np.require(triangles, np.int32, ["C", "W", "E"])
     piece, against = pieces(triangles)
     facing = _facing(np.ascontiguousarray(vertices - inside), triangles)
     inward = np.bincount(piece, np.where(against, -facing, facing)) < 0

@@ -99,8 +99,9 @@ def _dots(axes: Axes, points: np.ndarray, colours: str | np.ndarray, largest: fl
     """Near points cover far ones, and dots shrink as they get many."""
     order = np.argsort(points[:, -1])[:: len(points) // _MOST_DOTS + 1]
     axes.scatter(
-        *points[order, :2].T,
-        s=min(largest, max(4000 / max(len(points), 1), 2 if len(points) < 15_000 else 1)),
+        points[order, 0],
+        points[order, 1],
+        s=np.clip(4000 / (len(points) + 1), 2, largest),
         c=colours if isinstance(colours, str) else colours[order],
         edgecolors="white",
         linewidths=0.5 if len(points) < 300 else 0,

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fer3d import Preprocessor, Scan, file_digest
+from fer3d import Preprocessor, Scan, UserError, file_digest
 from fer3d_plugins.geometry.winding import weld, wind_outward
 from fer3d_plugins.head.model import ASSET
 from fer3d_plugins.preprocessors.frame import INSIDE_HEAD, alignment
@@ -23,4 +23,6 @@ class Align(Preprocessor):
     def apply(self, scan: Scan, /) -> Scan:
         aligned = scan.moved(alignment(scan))
         triangles = weld(scan.vertices, scan.triangles)
+        if not len(triangles):
+            raise UserError("it has no triangle with three distinct corners. Export it again.")
         return replace(aligned, triangles=wind_outward(aligned.vertices, triangles, INSIDE_HEAD))

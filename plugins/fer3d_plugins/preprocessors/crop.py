@@ -46,8 +46,9 @@ class Crop(Preprocessor):
         if piece.any():
             corners = np.bincount(triangles.ravel(), minlength=len(vertices))
             piece_areas = np.bincount(piece, (areas / corners)[triangles].sum(axis=1))
-            kept = piece_areas >= min(_SCRAP, piece_areas.max())
-            vertices, triangles = without_unused(vertices, triangles[kept[piece]])
+            scraps = piece_areas < _SCRAP
+            if piece_areas[scraps].sum() < 0.1 * areas.sum():  # Else the face is made of them.
+                vertices, triangles = without_unused(vertices, triangles[~scraps[piece]])
         return replace(scan, vertices=vertices, triangles=triangles)
 
     def _outside(self, scan: Scan) -> np.ndarray:

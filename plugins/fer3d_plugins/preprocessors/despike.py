@@ -10,7 +10,7 @@ from fer3d_plugins.preprocessors.frame import require_aligned
 
 
 class Despike(Preprocessor):
-    """Moves each spike to the median of the surface around it, and leaves other vertices alone."""
+    """Moves spikes, and jutting points of a border, to the median of the surface around them."""
 
     name = "despike"
 
