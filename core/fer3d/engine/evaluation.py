@@ -31,7 +31,8 @@ class Job:
     experiment: Experiment
     splits: Sequence[Split]
     keys: Mapping[Record, str] = field(default_factory=dict)
-    landmark_sources: dict[Record, str] = field(default_factory=dict)
+    #: What preparing noted of each record's scan, or of its first parent's.
+    notes: dict[Record, Mapping[str, str]] = field(default_factory=dict)
     features: dict[str, Features] = field(default_factory=dict)
     #: The fault of each scan that was left out, by its id.
     skipped: dict[str, str] = field(default_factory=dict)
@@ -58,6 +59,8 @@ class Job:
         self.splits = without(
             self.splits, lambda r: not found.keys().isdisjoint([r, *sources([r])])
         )
+        if not self.splits:
+            raise UserError(f"no test scan can be used. The first: {lines.splitlines()[0]}")
         check_splits(self.experiment, self.splits)
 
 
@@ -96,9 +99,7 @@ def compute_features(jobs: Sequence[Job], store: Store, workers: Workers) -> Non
             _refuse_copies(job, prepared)
             job.leave_out(prepared.faults)
             job.keys = prepared.keys(job.records(), store)
-            job.landmark_sources = {
-                r: prepared.entries[sources([r])[0]].notes["landmarks"] for r in job.records()
-            }
+            job.notes = {r: prepared.entries[sources([r])[0]].notes for r in job.records()}
         stages.append((group, prepared))
     for group, prepared in stages:
         _extract(group, prepared, store, workers)

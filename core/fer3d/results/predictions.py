@@ -20,7 +20,8 @@ def fold_result(fitted: FittedFold) -> Fold:
             "predicted": [fitted.classes[best] for best in scores.argmax(axis=1)],
             **{SCORE + name: scores[:, k] for k, name in enumerate(fitted.classes)},
             "intensity": pd.array([record.intensity for record in split.test], dtype="Int64"),
-            "landmarks": [fitted.job.landmark_sources[record] for record in split.test],
+            "landmarks": [fitted.job.notes[record]["landmarks"] for record in split.test],
+            "checksum": [fitted.job.notes[record]["shape"][:12] for record in split.test],
             "synthetic": fitted.job.synthetic,
             "leaky": experiment.protocol.leaky,
         }

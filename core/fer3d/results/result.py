@@ -34,7 +34,7 @@ class Result:
     @cached_property
     def predictions(self) -> pd.DataFrame:
         """A row for each test scan in each repeat."""
-        text = ("scan", "subject", "label", "predicted", "landmarks")
+        text = ("scan", "subject", "label", "predicted", "landmarks", "checksum")
         return read_table(self.folder / "predictions.csv", text).astype({"intensity": "Int64"})
 
     @cached_property
