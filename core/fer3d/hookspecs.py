@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -83,3 +83,19 @@ class ServiceHooks(Protocol):
     @hookspec(firstresult=True)
     def fer3d_explain(self, model: fer3d.Model, scan: fer3d.Scan, path: Path) -> Any:
         """Draw which regions of a preprocessed scan decided its label, and save it at `path`."""
+
+    @hookspec(firstresult=True)
+    def fer3d_compare(
+        self, results: Sequence[fer3d.Result], paired: bool, out: Path | None, overwrite: bool
+    ) -> fer3d.Study:
+        """Tabulate finished runs and, if `paired`, test their differences."""
+
+    @hookspec(firstresult=True)
+    def fer3d_reproduce(self, paper: str, quick: bool, request: fer3d.StudyRequest) -> fer3d.Study:
+        """Make a paper's tables and figures. Answer None for a paper that is not yours."""
+
+    @hookspec(firstresult=True)
+    def fer3d_robustness(
+        self, experiment: Any, levels: Mapping[str, Any] | None, request: fer3d.StudyRequest
+    ) -> fer3d.Study:
+        """Run an experiment, named as for `fer3d.run`, at each level of test-time corruption."""

@@ -2,7 +2,7 @@
 
 import importlib
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -98,3 +98,38 @@ def fer3d_draw(panels: Mapping[str, fer3d.Item], path: Path | None, title: str) 
     from fer3d_plugins.pictures.panels import draw
 
     return draw(panels, path, title)
+
+
+@hookimpl
+def fer3d_run_finished(run: "fer3d.Run", result: "fer3d.Result") -> None:
+    from fer3d_plugins.reports.run_page import write_report
+
+    write_report(run, result)
+
+
+@hookimpl(trylast=True)
+def fer3d_compare(
+    results: "Sequence[fer3d.Result]", paired: bool, out: Path | None, overwrite: bool
+) -> "fer3d.Study":
+    from fer3d_plugins.studies.comparison import compare
+
+    return compare(results, paired, out, overwrite)
+
+
+@hookimpl(trylast=True)
+def fer3d_reproduce(paper: str, quick: bool, request: "fer3d.StudyRequest") -> "fer3d.Study":
+    from fer3d_plugins.studies import covariance, points
+
+    papers = {"covariance": covariance.reproduce, "points": points.reproduce}
+    if paper not in papers:
+        raise fer3d.UserError(fer3d.unknown("paper", paper, papers))
+    return papers[paper](quick, request)
+
+
+@hookimpl(trylast=True)
+def fer3d_robustness(
+    experiment: Any, levels: Mapping[str, Any] | None, request: "fer3d.StudyRequest"
+) -> "fer3d.Study":
+    from fer3d_plugins.studies.robustness import robustness
+
+    return robustness(experiment, levels, request)

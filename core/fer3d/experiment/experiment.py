@@ -28,6 +28,7 @@ class ExperimentTable(PipelineTable):
     dataset: Any = "demo"
     test_dataset: Any = None
     skip_faulty: bool = False
+    show_faces: bool = False
     augment: list[Any] = []
     test_augment: Any = None
     protocol: Any = "subject_kfold"
@@ -43,6 +44,8 @@ class Experiment:
     dataset: Dataset
     test_dataset: Dataset | None
     skip_faulty: bool
+    #: Whether reports may picture faces, which databases' licences restrict.
+    show_faces: bool
     augment: tuple[Augmenter, ...]
     test_augment: Augmenter | None
     pipeline: Pipeline
@@ -81,6 +84,7 @@ class Experiment:
             "dataset": as_table(self.dataset),
             "test_dataset": self.test_dataset and as_table(self.test_dataset),
             "skip_faulty": self.skip_faulty,
+            "show_faces": self.show_faces,
             "augment": [as_table(augmenter) for augmenter in self.augment],
             "test_augment": self.test_augment and as_table(self.test_augment),
             **self.pipeline.to_table(),
@@ -181,6 +185,7 @@ def _build(table: ExperimentTable, catalog: Catalog) -> Experiment:
             if table.test_dataset
             else None,
             skip_faulty=table.skip_faulty,
+            show_faces=table.show_faces,
             augment=tuple(
                 attempt(catalog.build, "augmenter", spec, f"augment.{k}")
                 for k, spec in enumerate(table.augment)

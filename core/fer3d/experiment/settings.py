@@ -46,6 +46,10 @@ def _parts(key: str) -> list[str]:
 
 def _assign(node: Any, parts: list[str], value: Any) -> None:
     head, *rest = parts
+    if head == "*":
+        for each in range(len(node)) if isinstance(node, list) else list(node):
+            _assign(node, [str(each), *rest], copy.deepcopy(value))
+        return
     place: Any = _position(node, head) if isinstance(node, list) else head
     if not rest:
         if head == "use" and node.get("use") != value:

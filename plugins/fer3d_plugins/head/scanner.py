@@ -5,6 +5,7 @@ import numpy as np
 from fer3d import LANDMARK_NAMES, Scan
 from fer3d_plugins.geometry.raster import Window, rasterize
 from fer3d_plugins.geometry.similarity import Similarity
+from fer3d_plugins.geometry.topology import without_unused
 from fer3d_plugins.head.model import load_head
 
 PITCH_MM = 1.4
@@ -22,14 +23,11 @@ def scan_face(cage: np.ndarray, pose: Similarity, noise: float, rng: np.random.G
     window = Window.square(x, y, 180 * PITCH_MM, 180)
     raster = rasterize(vertices, head.triangles[outside[head.triangles[:, 0]] < 0.3], window)
     depth = np.where(raster.interpolate(outside) < 0, raster.depth, np.nan)
-    triangles = _join(depth)
-    used = np.zeros(depth.size, bool)
-    used[triangles] = True
-    points = np.stack([*window.centres(), depth], axis=-1).reshape(-1, 3)[used]
+    points, triangles = range_surface(window, depth, STEP_MM)
     spikes = rng.random(len(points)) < SPIKE_SHARE
     points[:, 2] += rng.normal(0, noise * np.where(spikes, 30, 1))
     landmarks = dict(zip(LANDMARK_NAMES, pose(head.to_landmarks @ cage), strict=True))
-    return Scan(points, (np.cumsum(used) - 1)[triangles], landmarks)
+    return Scan(points, triangles, landmarks)
 
 
 def _beyond_face(points: np.ndarray) -> np.ndarray:
@@ -38,10 +36,11 @@ def _beyond_face(points: np.ndarray) -> np.ndarray:
     return np.maximum(np.hypot(x / 85, (y - 8) / 94) - 1, (-z - 88 - 0.5 * np.minimum(y, 0)) / 80)
 
 
-def _join(depth: np.ndarray) -> np.ndarray:
-    """Two triangles for each grid cell, less those that miss a corner or cross a step."""
+def range_surface(window: Window, depth: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
+    """Vertices, and two triangles a cell, less those that miss a corner or cross a `step`."""
     index = np.arange(depth.size).reshape(depth.shape)
     a, b, c, d = index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]
     triangles = np.stack([a, b, c, a, c, d]).reshape(2, 3, -1).transpose(1, 2, 0).reshape(3, -1)
     corners = depth.ravel()[triangles]
-    return triangles.T[np.ptp(corners, axis=0) < STEP_MM]
+    points = np.stack([*window.centres(), depth], axis=-1).reshape(-1, 3)
+    return without_unused(points, triangles.T[np.ptp(corners, axis=0) < step])

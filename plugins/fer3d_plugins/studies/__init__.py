@@ -1,0 +1,1 @@
+"""Studies: several runs, and the tables and figures that they give together."""
