@@ -10,8 +10,11 @@ from hypothesis import settings
 
 import fer3d
 import toy_plugin
+from fer3d.engine.pools import ONE_THREAD
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+# As in a worker. It also keeps parallel test processes from fighting over the cores.
+os.environ.update(ONE_THREAD)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 

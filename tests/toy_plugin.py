@@ -55,7 +55,9 @@ class ToyFiles(fer3d.Dataset):
     name = "toy_files"
 
     def records(self):
-        return [fer3d.Record(p.stem, *p.stem.split("_")[:2], files=(p,)) for p in self.path.iterdir()]
+        return [
+            fer3d.Record(p.stem, *p.stem.split("_")[:2], files=(p,)) for p in self.path.iterdir()
+        ]
 
     def load(self, record):
         return fer3d_read_scan(record.files[0])
@@ -116,7 +118,9 @@ class NearestMean(fer3d.Classifier):
     def fit(self, training):
         rows = self.rows(training.items)
         means = [rows[training.labels == k].mean(axis=0) for k in range(len(training.classes))]
-        self.state["means"] = means + np.random.default_rng(training.seed).normal(0, 1e-3, len(rows[0]))
+        self.state["means"] = means + np.random.default_rng(training.seed).normal(
+            0, 1e-3, len(rows[0])
+        )
         training.log("scans", len(rows))
         training.log("support", len(training.support_items))
 
@@ -146,7 +150,9 @@ class Shake(fer3d.Augmenter):
         return [self.recipe(record, seed=[seed, *record.id.encode()]) for record in records]
 
     def build(self, parents, seed):
-        return as_scan(parents[0].vertices + np.random.default_rng(seed).normal(0, self.size, (69, 3)))
+        return as_scan(
+            parents[0].vertices + np.random.default_rng(seed).normal(0, self.size, (69, 3))
+        )
 
 
 class AugmentFirst(fer3d.Protocol):

@@ -158,6 +158,15 @@ class Catalog:
             for offer in self._offers[kind][name]
         ]
 
+    def ask(self, service: str, **arguments: Any) -> Any:
+        """The first plugin's answer to a service hook, such as `read_scan`."""
+        answer = getattr(self.manager.hook, f"fer3d_{service}")(**arguments)
+        if answer is None:
+            raise UserError(
+                f"no working plugin offers {service}. See fer3d list, or reinstall fer3d."
+            )
+        return answer
+
     def names(self, kind: str) -> list[str]:
         return sorted(self._offers[kind])
 

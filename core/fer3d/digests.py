@@ -33,9 +33,11 @@ def source_digests(module_name: str) -> dict[str, str]:
     if file is None:
         return {}
     path = Path(file)
-    root = path.parents[module_name.count(".") + (path.stem == "__init__")]
-    # A package's root may be site-packages, where its neighbours are other people's libraries.
-    own = module_name.split(".")[0] if path.parent != root else ""
+    is_package = path.stem == "__init__" and module_name.split(".")[-1] == path.parent.name
+    root = path.parents[module_name.count(".") + is_package]
+    # The neighbours of a package, or of an installed module, are other people's libraries.
+    is_loose = path.parent == root and not root.name.endswith("-packages")
+    own = "" if is_loose else module_name.split(".")[0]
     digests, waiting = {}, {module_name: path}
     while waiting:
         name, path = waiting.popitem()

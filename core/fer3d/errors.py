@@ -29,6 +29,8 @@ def invalid(error: ValidationError, model: type[BaseModel], where: str = "") -> 
         path = [str(part) for part in finding["loc"]]
         if finding["type"] == "extra_forbidden" and len(path) == 1:
             cause = unknown("key", path[0], model.model_fields)
+        elif finding["type"] == "extra_forbidden":
+            cause = f"unknown key {path[-1]!r}. Correct or remove it."
         elif finding["type"] == "missing":
             cause = "this key is required; add it."
         elif finding["type"] in ("model_type", "dict_type"):

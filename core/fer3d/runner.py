@@ -49,14 +49,14 @@ class Runner(ExitStack):
             }
         ):
             log.warning(caveat)
-        with reserved(out, experiment.name, overwrite) as folder:
+        with reserved(out, experiment.to_table(), overwrite) as folder:
             experiment.make_ready(self.device)
             self.workers.begin(experiment.catalog)
             run = Run(experiment, folder)
             experiment.catalog.manager.register(self.tracker, "MLflow")
             try:
-                announce("run_started", run=run)
                 with Store(c for job in jobs for c in job.experiment.components()) as store:
+                    announce("run_started", run=run)
                     return self._run(run, jobs, store, start)
             except BaseException as error:
                 announce("run_failed", run=run, error=error)
@@ -72,11 +72,11 @@ class Runner(ExitStack):
         compute_features(jobs, store, self.workers)
         folds = evaluate(jobs)
         if not run.experiment.variants:
-            begin_writing(run.folder)
+            begin_writing(run.folder, run.experiment.to_table())
             return self._finish(run, jobs[0], folds[0], start, {})
         points = [point for point, _ in run.experiment.variants]
         chosen, choices = sweeps.choose(points, jobs, folds, evaluate)
-        begin_writing(run.folder)
+        begin_writing(run.folder, run.experiment.to_table())
         variants = []
         for number, (point, job) in enumerate(zip(points, jobs, strict=True)):
             variant = Run(job.experiment, run.folder / "variants" / f"{number:03d}", point, run)

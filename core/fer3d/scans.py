@@ -28,8 +28,11 @@ def read_scan(
     path: str | Path, landmarks: str | Path | None = None, *, surface: bool = True
 ) -> Scan:
     """A scan in its file's own frame and unit. `surface` gives a point cloud triangles."""
-    return Catalog().manager.hook.fer3d_read_scan(
-        path=Path(path), landmarks=Path(landmarks) if landmarks else None, surface=surface
+    return Catalog().ask(
+        "read_scan",
+        path=Path(path),
+        landmarks=Path(landmarks) if landmarks else None,
+        surface=surface,
     )
 
 
@@ -83,7 +86,7 @@ def stages(scan: Scan) -> dict[str, Item]:
 def draw(items: Item | Mapping[str, Item], path: str | Path | None = None, title: str = "") -> Any:
     """A matplotlib figure of a scan or of titled panels, saved at `path` if there is one."""
     panels = {"": items} if isinstance(items, Item) else items
-    return Catalog().manager.hook.fer3d_draw(panels=panels, path=path and Path(path), title=title)
+    return Catalog().ask("draw", panels=panels, path=path and Path(path), title=title)
 
 
 @dataclass(frozen=True)

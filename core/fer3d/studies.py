@@ -55,7 +55,8 @@ def compare(
     overwrite: bool = False,
 ) -> Study:
     """What `fer3d compare` does: a table of the runs, and a paired test of each two."""
-    return Catalog().manager.hook.fer3d_compare(
+    return Catalog().ask(
+        "compare",
         results=[run if isinstance(run, Result) else load_result(run) for run in runs],
         paired=paired,
         out=None if out is None else Path(out),
@@ -81,9 +82,7 @@ def reproduce(
     with Runner(jobs=jobs, device=device, cluster=cluster) as runner:
         files = list(plugins)
         request = StudyRequest(runner, Path(out), overwrite, dataset, data, settings or {}, files)
-        return Catalog(files).manager.hook.fer3d_reproduce(
-            paper=paper, quick=quick, request=request
-        )
+        return Catalog(files).ask("reproduce", paper=paper, quick=quick, request=request)
 
 
 def robustness(
@@ -104,6 +103,6 @@ def robustness(
     with Runner(jobs=jobs, device=device, cluster=cluster) as runner:
         files = list(plugins)
         request = StudyRequest(runner, Path(out), overwrite, dataset, data, settings or {}, files)
-        return Catalog(files).manager.hook.fer3d_robustness(
-            experiment=experiment, levels=levels, request=request
+        return Catalog(files).ask(
+            "robustness", experiment=experiment, levels=levels, request=request
         )

@@ -78,7 +78,10 @@ def variant_table(variants: Sequence[Result]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "variant": variant.folder.name,
-            **{key: as_text(value) for key, value in variant.metrics["variant"].items()},
+            **{
+                key: value if isinstance(value, int | float) else as_text(value)
+                for key, value in variant.metrics["variant"].items()
+            },
             **{key: variant.metrics[key] for key in ("accuracy", "mean_recall")},
             **dict(zip(("ci95_low", "ci95_high"), variant.metrics["ci95"], strict=True)),
             **{key: variant.metrics[key] for key in ("synthetic", "leaky")},

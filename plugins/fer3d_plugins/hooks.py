@@ -100,6 +100,13 @@ def fer3d_draw(panels: Mapping[str, fer3d.Item], path: Path | None, title: str) 
     return draw(panels, path, title)
 
 
+@hookimpl(trylast=True)
+def fer3d_explain(model: "fer3d.Model", scan: fer3d.Scan, path: Path) -> Any:
+    from fer3d_plugins.explanations.picture import explain
+
+    return explain(model, scan, path)
+
+
 @hookimpl
 def fer3d_run_finished(run: "fer3d.Run", result: "fer3d.Result") -> None:
     from fer3d_plugins.reports.run_page import write_report

@@ -6,7 +6,7 @@ the files that the user passes, so opening a model runs no code from it.
 
 import json
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from safetensors.numpy import save
 
 from fer3d.catalog import Catalog
 from fer3d.components.base import Device
+from fer3d.digests import digest
 from fer3d.engine.shards import content_key
 from fer3d.errors import UserError, naming, validated
 from fer3d.experiment.pipeline import Pipeline, PipelineTable
@@ -38,7 +39,10 @@ class Header(BaseModel):
     validation_accuracy: float
     #: What each step needs beyond this file, such as the checksum of pretrained weights.
     needs: list[Any]
-    checksum: str
+    checksum: str = ""
+
+    def checksum_with(self, arrays: Mapping[str, np.ndarray]) -> str:
+        return digest(self.model_dump(mode="json", exclude={"checksum"}), content_key(arrays))
 
 
 def _needs(pipeline: Pipeline) -> list[Any]:
@@ -63,8 +67,8 @@ def save_model(model: Model, path: str | Path) -> None:
         synthetic=model.synthetic,
         validation_accuracy=model.validation_accuracy,
         needs=_needs(model.pipeline),
-        checksum=content_key(arrays),
     )
+    header.checksum = header.checksum_with(arrays)
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     write_atomically(Path(path), save(arrays, {"fer3d": header.model_dump_json()}))
 
@@ -127,6 +131,6 @@ def read_model_file(path: Path) -> tuple[Header, dict[str, np.ndarray]]:
             f"not a fer3d model, or damaged ({error}). Give a file that fer3d train wrote."
         ) from error
     header = validated(Header, table)
-    if content_key(arrays) != header.checksum:
+    if header.checksum_with(arrays) != header.checksum:
         raise UserError("it is damaged: its checksum is wrong. Copy it again.")
     return header, arrays

@@ -45,9 +45,7 @@ class Model:
     def preprocess(self, scan: Scan | str | Path) -> Scan:
         """A scan, or a file's, as the training scans were prepared."""
         if not isinstance(scan, Scan):
-            scan = self.catalog.manager.hook.fer3d_read_scan(
-                path=Path(scan), landmarks=None, surface=True
-            )
+            scan = self.catalog.ask("read_scan", path=Path(scan), landmarks=None, surface=True)
         preparation, work = self.pipeline.preparation, Work()
         return steps.preprocessed(steps.with_landmarks(scan, preparation, work), preparation, work)
 
@@ -101,5 +99,5 @@ class Model:
                 pictures.add(stem.lower())
                 Path(explain).mkdir(parents=True, exist_ok=True)
                 path = Path(explain, f"{stem}.png")
-                self.catalog.manager.hook.fer3d_explain(model=self, scan=clean, path=path)
+                self.catalog.ask("explain", model=self, scan=clean, path=path)
         return predictions

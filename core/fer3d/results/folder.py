@@ -3,14 +3,17 @@
 import itertools
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
+from fer3d.digests import digest
 from fer3d.errors import UserError
+from fer3d.files import write_atomically
 
 _OURS = (
     "metrics.json",
@@ -32,14 +35,17 @@ def _new_folder(name: str) -> Path:
     return folder
 
 
-def _is_unfinished(folder: Path) -> bool:
-    return (folder / ".running").exists() and not (folder / "metrics.json").exists()
+def _may_resume(folder: Path, table: Mapping[str, Any]) -> bool:
+    """Whether a run was cut off here, either before its results were whole or as this same run."""
+    marker = folder / ".running"
+    is_whole = (folder / "metrics.json").exists()
+    return marker.exists() and (not is_whole or marker.read_text() == digest(table))
 
 
 @contextmanager
-def reserved(out: str | Path | None, name: str, overwrite: bool) -> Iterator[Path]:
+def reserved(out: str | Path | None, table: Mapping[str, Any], overwrite: bool) -> Iterator[Path]:
     """A folder that no other run is writing to, and whose results may be replaced."""
-    folder = (_new_folder(name) if out is None else Path(out)).absolute()
+    folder = (_new_folder(table["name"]) if out is None else Path(out)).absolute()
     is_new = out is None or not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     marker = folder / ".running"
@@ -50,7 +56,7 @@ def reserved(out: str | Path | None, name: str, overwrite: bool) -> Iterator[Pat
         raise UserError(f"{folder}: another run is writing to it. Choose another --out.") from None
     try:
         held = [file for file in (*_OURS, "variants") if (folder / file).exists()]
-        if held and not overwrite and not _is_unfinished(folder):
+        if held and not overwrite and not _may_resume(folder, table):
             raise UserError(
                 f"{folder}: it already holds {', '.join(held)}. Choose another --out, or pass "
                 "--overwrite."
@@ -66,9 +72,9 @@ def reserved(out: str | Path | None, name: str, overwrite: bool) -> Iterator[Pat
                 folder.rmdir()
 
 
-def begin_writing(folder: Path) -> None:
+def begin_writing(folder: Path, table: Mapping[str, Any]) -> None:
     """Remove the earlier results, now that there are new ones, and mark the folder unfinished."""
-    (folder / ".running").touch()
+    write_atomically(folder / ".running", digest(table))
     for file in _OURS:
         (folder / file).unlink(missing_ok=True)
     for variant in (folder / "variants").glob("[0-9]*"):

@@ -25,5 +25,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 def read_table(path: Path, text: Collection[str]) -> pd.DataFrame:
     """Read what `write_table` wrote. The `text` columns stay text, even "007" and "NA"."""
     converters = dict.fromkeys(text, lambda cell: cell.removeprefix("'"))
-    table = pd.read_csv(path, converters=converters, float_precision="round_trip")
+    table = pd.read_csv(
+        path, converters=converters, keep_default_na=False, na_values={"intensity": [""]}
+    )
     return table.rename(columns=lambda name: name.removeprefix("'"))

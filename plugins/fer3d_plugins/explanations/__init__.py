@@ -1,0 +1,1 @@
+"""Which regions of a face decided its label."""
