@@ -28,6 +28,8 @@ class Component(BaseModel):
     citation: ClassVar[str] = ""
     #: Parameters that don't change any one scan's result, and so stay out of the store's keys.
     unkeyed: ClassVar[frozenset[str]] = frozenset()
+    #: Parameters for `fer3d plugin check`: the required ones, and any that make it quick.
+    check_with: ClassVar[dict[str, Any]] = {}
 
     _device: str = PrivateAttr("cpu")
 

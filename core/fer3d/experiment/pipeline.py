@@ -182,10 +182,9 @@ def _check_chain(steps: tuple[Step, ...], catalog: Catalog, where: str) -> None:
     for before, after in pairwise(steps):
         if not issubclass(given, after.takes):
             helpful = [
-                f"{kind} = {name!r}"
-                for kind in ("extractor", "spd_head", "quantizer")
-                for name in catalog.names(kind)
-                if issubclass(given, catalog.find(kind, name).takes)  # type: ignore[attr-defined]
+                f"{step.kind} = {step.name!r}"
+                for step, _ in catalog.offers("extractor", "spd_head", "quantizer")
+                if issubclass(step, Step) and issubclass(given, step.takes)
             ]
             raise UserError(
                 f"{where}: {before.kind} {before.name!r} gives {given.noun}, but {after.kind} "

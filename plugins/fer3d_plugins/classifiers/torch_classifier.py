@@ -21,6 +21,7 @@ class TorchClassifier(Classifier):
 
     takes: ClassVar[tuple[type[Item], ...]] = (Vector, Image, PointSet)
     max_streams = 1
+    check_with = {"steps": 4, "batch_size": 4, "check_every": 2}
 
     steps: int = Field(2000, ge=1, le=100_000_000)
     """The most batches to train on, whatever the size of the training set."""
@@ -52,8 +53,8 @@ class TorchClassifier(Classifier):
             return (item.pixels.transpose(2, 0, 1).astype(np.float32),)
         return ((item.points if isinstance(item, PointSet) else item.values).astype(np.float32),)
 
-    def adapt(self, network: "nn.Module", sample: Sequence["Tensor"], /) -> None:
-        """Override this to set a new module's buffers from a large batch of training inputs."""
+    def adapt(self, network: "nn.Module", sample: Sequence["Tensor"], labels: "Tensor", /) -> None:
+        """Override this to set a new module's buffers from a large training batch."""
 
     def fit(self, training: Training[Mapping[str, Any]], /) -> None:
         from fer3d_plugins.networks.trainer import train

@@ -26,6 +26,7 @@ class LevelCurves(Representation):
     name = "level_curves"
     gives = PointSet
     citation = POINTS_PAPER
+    check_with = {"points": 204}
 
     points: int = Field(3200, ge=1, le=100_000)
     """The total, shared equally among the centres and by radius among a centre's curves."""

@@ -22,6 +22,7 @@ class SpdNet(SpdHead):
 
     name = "spdnet"
     citation = "Huang and Van Gool (2017). A Riemannian Network for SPD Matrix Learning. AAAI"
+    check_with = {"sizes": (8, 4)}
 
     sizes: tuple[PositiveInt, ...] = Field((250, 100, 50), min_length=1)
     """The matrices' side after each BiMap. BiMaps with no ReEig between train as their product."""
