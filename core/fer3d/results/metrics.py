@@ -26,7 +26,8 @@ def accuracy_interval(predictions: pd.DataFrame) -> tuple[float, float]:
     """A 95% interval for the accuracy, by resampling subjects, whose scans are not independent.
 
     The plain percentile interval is too narrow for a few dozen subjects, so its tails are moved
-    out by Student's t (Hesterberg's expanded percentile interval).
+    out by Student's t (Hesterberg's expanded percentile interval). That still misses too often at
+    high accuracies, so it is widened to hold Korn and Graubard's interval too.
     """
     from scipy.special import stdtrit
 
@@ -39,11 +40,23 @@ def accuracy_interval(predictions: pd.DataFrame) -> tuple[float, float]:
     accuracies = hits[draws].sum(axis=1) / counts[draws].sum(axis=1)
     tail = NormalDist().cdf(math.sqrt(subjects / (subjects - 1)) * stdtrit(subjects - 1, 0.025))
     low, high = np.quantile(accuracies, [tail, 1 - tail])
-    # Resampling can't vary if all subjects score alike. An unseen kind of subject may still exist.
-    if low == high:
-        unseen = 1 - 0.025 ** (1 / subjects)
-        return float(low * (1 - unseen)), float(high + (1 - high) * unseen)
-    return float(low), float(high)
+    exact_low, exact_high = _korn_graubard(hits, counts)
+    return float(min(low, exact_low)), float(max(high, exact_high))
+
+
+def _korn_graubard(hits: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
+    """The exact binomial interval, for as many independent scans as would vary this much."""
+    from scipy.special import betaincinv, ndtri, stdtrit
+
+    subjects, scans = len(counts), counts.sum()
+    share = hits.sum() / scans
+    variance = np.square((hits - share * counts) / scans).sum() * subjects / (subjects - 1)
+    # If all subjects score alike, an unseen kind of subject may still exist.
+    size = min(share * (1 - share) / variance, scans) if variance > 1e-20 else subjects
+    size *= (ndtri(0.025) / stdtrit(subjects - 1, 0.025)) ** 2
+    right, wrong = size * share, size * (1 - share)
+    low = betaincinv(right, wrong + 1, 0.025) if right else 0.0
+    return low, betaincinv(right + 1, wrong, 0.975) if wrong else 1.0
 
 
 def summary(predictions: pd.DataFrame) -> dict[str, Any]:

@@ -66,7 +66,7 @@ def test_holm_bounds_the_chance_of_any_false_finding_and_real_ones_are_found():
 
 
 @pytest.mark.parametrize(
-    ("subjects", "mean", "most_scans"), [(20, 1.3, 24), (40, 2.5, 7), (100, 1.3, 24)]
+    ("subjects", "mean", "most_scans"), [(20, 1.3, 24), (20, 2.5, 24), (40, 2.5, 7), (100, 1.3, 24)]
 )
 def test_intervals_cover_the_true_accuracy(subjects, mean, most_scans, monkeypatch):
     monkeypatch.setattr("fer3d.results.metrics.RESAMPLES", 1000)
@@ -81,4 +81,10 @@ def test_intervals_cover_the_true_accuracy(subjects, mean, most_scans, monkeypat
             pd.DataFrame({"subject": subject, "label": True, "predicted": right})
         )
         covered += low <= truth <= high
-    assert 0.92 < covered / trials < 0.98
+    assert 0.93 < covered / trials < 0.98
+
+
+def test_subjects_who_all_score_alike_leave_room_for_doubt():
+    low, high = fer3d.accuracy_interval(predictions(np.ones((100, 6))))
+    assert (low, high) == (pytest.approx(0.025 ** (1 / 100), abs=0.002), 1)
+    assert fer3d.accuracy_interval(predictions(np.zeros((100, 6)))) == pytest.approx((0, 1 - low))
