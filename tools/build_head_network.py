@@ -49,9 +49,8 @@ class Network(nn.Module):
         self.eval()
         arrays = {}
         for name in LAYERS:
-            convolution: Any
-            rest: list[Any]
-            convolution, *rest = self.layers[f"{name}_layer"].children()
+            steps: Any = self.layers[f"{name}_layer"]
+            convolution, *rest = steps
             if rest:
                 convolution = nn.utils.fuse_conv_bn_eval(convolution, rest[0])
             state = convolution.state_dict()
