@@ -28,10 +28,10 @@ class Batches:
     def take(self, indices: Iterable[int]) -> list[torch.Tensor]:
         return collate([self._row(int(index)) for index in indices], self._device)
 
-    def sample(self, indices: np.ndarray, most: int = 512) -> list[torch.Tensor]:
+    def sample(self, indices: np.ndarray, most: int = 1024) -> list[torch.Tensor]:
         """The first of `indices`, as many as are cheap to hold at once."""
         size = sum(array.nbytes for array in self._row(int(indices[0])))
-        return self.take(indices[: min(most, max(CACHE_BYTES // size, 2))])
+        return self.take(indices[: min(most, max(CACHE_BYTES // 2 // size, 2))])
 
     def _row(self, index: int) -> Arguments:
         if index in self._kept:

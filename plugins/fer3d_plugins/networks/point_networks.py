@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.nn import MLP
 
-from fer3d_plugins.networks.pooling import MaxMlp
+from fer3d_plugins.networks.pooling import PooledMlp
 
 
 class PointEncoder(nn.Module):
@@ -19,25 +19,38 @@ class PointEncoder(nn.Module):
     mean: Tensor
     spread: Tensor
     radius: Tensor
+    deviations: Tensor
 
-    def __init__(self, slots: int, embedding: int, jitter: float) -> None:
+    def __init__(self, slots: int, embedding: int, jitter: float, variation: float) -> None:
         super().__init__()
-        self.jitter, self.channels = jitter, embedding or 3
+        self.jitter, self.variation, self.channels = jitter, variation, embedding or 3
         self.register_buffer("mean", torch.zeros(slots if embedding else 1, 3))
         self.register_buffer("spread", torch.ones(()))
         self.register_buffer("radius", torch.ones(()))
-        self.maps = nn.Parameter(torch.randn(slots, 4, embedding) * 0.1) if embedding else None
+        # Never saved: these are people's faces, and only training needs them.
+        self.register_buffer("deviations", torch.empty(0), persistent=False)
+        self.maps = nn.Parameter(torch.randn(slots, 4, embedding) * 0.01) if embedding else None
 
-    def adapt(self, points: Tensor) -> None:
+    def adapt(self, points: Tensor, labels: Tensor) -> None:
         """Learn the scales from training clouds (clouds, points, 3)."""
         centre = points.mean((0, 1))
         self.mean[:] = centre if self.maps is None else points.mean(0)
         self.spread.copy_((points - self.mean).std().clamp(min=1e-6))
         self.radius.copy_((points - centre).std().clamp(min=1e-6))
+        if self.variation:
+            self.deviations = points.flatten(1).clone()
+            for label in labels.unique():
+                self.deviations[labels == label] -= self.deviations[labels == label].mean(0)
+            self.deviations /= len(points) ** 0.5
 
     def forward(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        if self.training and self.variation:
+            mix = torch.randn(len(points), len(self.deviations), device=points.device)
+            points = points + self.variation * (mix @ self.deviations).view_as(points)
         if self.training and self.jitter:
-            points = points + self.jitter * torch.randn_like(points)
+            # Of every strength, or a clean cloud would be unlike all that the network has seen.
+            strength = self.jitter * torch.rand(len(points), 1, 1, device=points.device)
+            points = points + strength * torch.randn_like(points)
         features = (points - self.mean) / self.spread
         if self.maps is not None:
             features = torch.einsum("bnk,nkc->bnc", features, self.maps[:, :3]) + self.maps[:, 3]
@@ -49,7 +62,7 @@ class SetAbstraction(nn.Module):
 
     def __init__(self, channels: int, widths: Sequence[int]) -> None:
         super().__init__()
-        self.pool = MaxMlp([channels + 3, *widths])
+        self.pool = PooledMlp([channels + 3, *widths])
 
     def forward(self, places: Tensor, features: Tensor, groups: Tensor) -> tuple[Tensor, Tensor]:
         """`groups` (clouds, centres, members) indexes each cloud's points, the centre first."""
@@ -78,12 +91,15 @@ class PointNetwork(nn.Module):
         widths: Sequence[int],
         head: Sequence[int],
         dropout: float,
+        mean: bool,
     ) -> None:
         super().__init__()
         self.encoder = encoder
         channels = [encoder.channels, *(level[-1] for level in levels)]
         self.levels = nn.ModuleList(map(SetAbstraction, channels, levels))
-        self.pool = MaxMlp([channels[-1] + (3 if levels else 0), *widths])
+        self.pool = PooledMlp([channels[-1] + (3 if levels else 0), *widths], mean)
+        # Means over many points differ little between clouds, so they are scaled up again.
+        self.rescale = nn.BatchNorm1d(widths[-1]) if mean else nn.Identity()
         self.head = MLP([widths[-1], *head], dropout=float(dropout))
 
     def forward(self, points: Tensor, *groups: Tensor) -> Tensor:
@@ -93,4 +109,4 @@ class PointNetwork(nn.Module):
         if groups:
             features = torch.cat([features, places], 2)
         size = self.pool.block_size(features.shape[1], features)
-        return self.head(self.pool(list(features.split(size))))
+        return self.head(self.rescale(self.pool(list(features.split(size)))))

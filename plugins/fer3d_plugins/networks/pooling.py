@@ -1,6 +1,6 @@
-"""A shared MLP over groups of points, then each group's maximum: the heart of a point network.
+"""A shared MLP over groups of points, then each group's maximum or mean.
 
-The result is that of torch-geometric's `MLP` followed by `max`, in far less memory and time. A
+The result is that of torch-geometric's `MLP` followed by pooling, in far less memory and time. A
 linear layer's batch statistics follow from its input's mean and covariance, so batch norm folds
 into the weights. Rows then pass in blocks that fit the processor's cache, one array is kept for
 each hidden layer, and of the last and widest layer only the maxima are kept.
@@ -21,11 +21,12 @@ from fer3d_plugins.jit import vector_kernel
 BLOCK = 1 << 20
 
 
-class MaxMlp(nn.Module):
-    """Linear, batch norm and ReLU for each of `widths` after the first, then the maximum."""
+class PooledMlp(nn.Module):
+    """Linear, batch norm and ReLU for each of `widths` after the first, then pooling."""
 
-    def __init__(self, widths: Sequence[int]) -> None:
+    def __init__(self, widths: Sequence[int], mean: bool = False) -> None:
         super().__init__()
+        self.mean = mean
         # Batch norm cancels a bias.
         self.mlp = MLP(list(widths), plain_last=False, bias=False)
 
@@ -40,7 +41,9 @@ class MaxMlp(nn.Module):
             weight, bias = _fold(linear.weight, norm.module, blocks)
             blocks = [_layer(block, weight, bias) for block in blocks]
         weight, bias = _fold(last[0].weight, last[1].module, blocks)
-        return (torch.cat([_linear_max(block, weight) for block in blocks]) + bias).relu_()
+        if self.mean:
+            return torch.cat([_layer(block, weight, bias).mean(1) for block in blocks])
+        return (_linear_max(blocks, weight) + bias).relu_()
 
 
 def _layer(block: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -79,35 +82,42 @@ class _Moments(torch.autograd.Function):
         return torch.addmm(slopes[0], ctx.saved_tensors[0], slopes[1] + slopes[1].T)
 
 
-def _linear_max(block: Tensor, weight: Tensor) -> Tensor:
-    if block.is_cuda:
-        return functional.linear(block, weight).max(1).values
-    return _LinearMax.apply(block.contiguous(), weight)
+def _linear_max(blocks: list[Tensor], weight: Tensor) -> Tensor:
+    if weight.is_cuda:
+        return torch.cat([functional.linear(block, weight).max(1).values for block in blocks])
+    return _LinearMax.apply(weight, *(block.contiguous() for block in blocks))
 
 
 class _LinearMax(torch.autograd.Function):
     """Only the winning point of each group and channel has a gradient, so visit only those."""
 
     @staticmethod
-    def forward(ctx: Any, block: Tensor, weight: Tensor) -> Tensor:
-        maxima, winners = _maxima(functional.linear(block, weight).numpy())
-        ctx.save_for_backward(block, weight)
-        ctx.winners = winners
-        return torch.from_numpy(maxima)
+    def forward(ctx: Any, weight: Tensor, *blocks: Tensor) -> Tensor:
+        ctx.save_for_backward(weight, *blocks)
+        ctx.sizes = [len(block) for block in blocks]
+        maxima = weight.new_empty(sum(ctx.sizes), len(weight))
+        ctx.winners = torch.zeros(maxima.shape, dtype=torch.int32).split(ctx.sizes)
+        # One buffer for all blocks: one each would leave the heap in fragments of that size.
+        buffer = weight.new_empty(max(ctx.sizes), blocks[0].shape[1], len(weight))
+        for block, best, winners in zip(blocks, maxima.split(ctx.sizes), ctx.winners, strict=True):
+            values = torch.matmul(block, weight.T, out=buffer[: len(block)])
+            _maxima(values.numpy(), best.numpy(), winners.numpy())
+        return maxima
 
     @staticmethod
-    def backward(ctx: Any, *slopes: Tensor) -> tuple[Tensor, Tensor]:
-        block, weight = (saved.detach().numpy() for saved in ctx.saved_tensors)
-        to_block, to_weight = np.zeros_like(block), np.zeros_like(weight)
-        _scatter(block, weight, ctx.winners, slopes[0].contiguous().numpy(), to_block, to_weight)
-        return torch.from_numpy(to_block), torch.from_numpy(to_weight)
+    def backward(ctx: Any, *slopes: Tensor) -> tuple[Tensor, ...]:
+        weight, *blocks = (saved.detach().numpy() for saved in ctx.saved_tensors)
+        to_weight, *to_blocks = (np.zeros_like(array) for array in (weight, *blocks))
+        for k, slope in enumerate(slopes[0].contiguous().split(ctx.sizes)):
+            _scatter(
+                blocks[k], weight, ctx.winners[k].numpy(), slope.numpy(), to_blocks[k], to_weight
+            )
+        return tuple(torch.from_numpy(array) for array in (to_weight, *to_blocks))
 
 
 @vector_kernel
-def _maxima(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _maxima(values: np.ndarray, maxima: np.ndarray, winners: np.ndarray) -> None:
     groups, points, channels = values.shape
-    maxima = np.empty((groups, channels), values.dtype)
-    winners = np.zeros((groups, channels), np.int32)
     for g in range(groups):
         best, winner = maxima[g], winners[g]
         for c in range(channels):
@@ -118,7 +128,6 @@ def _maxima(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
                 value, held, holder = row[c], best[c], winner[c]
                 best[c] = value if value > held else held
                 winner[c] = np.int32(p) if value > held else holder
-    return maxima, winners
 
 
 @vector_kernel

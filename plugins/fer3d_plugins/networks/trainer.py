@@ -66,7 +66,8 @@ class _Trainer:
         self.network = settings.network(shape, len(training.classes)).to(device)
         with torch.no_grad():
             order = np.random.default_rng(training.seed).permutation(self.taught)
-            settings.adapt(self.network, batches.sample(order))
+            sample = batches.sample(order)
+            settings.adapt(self.network, sample, self.labels[order[: len(sample[0])]])
         self.optimiser = torch.optim.AdamW(
             self.network.parameters(), weight_decay=settings.weight_decay, fused=True
         )

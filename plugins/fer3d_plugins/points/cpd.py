@@ -89,10 +89,12 @@ class MovingCloud:
     def _pivoted_cholesky(self) -> tuple[np.ndarray, list[int]]:
         """F, with F.T @ F close to the kernel matrix, and the points that it interpolates."""
         points = self._points
-        rows = np.empty((min(len(points), MAX_RANK), len(points)))
+        rows = np.empty((0, len(points)))
         unexplained, pivots = np.ones(len(points)), []
         pivot = int(np.argmin((points**2).sum(axis=1)))
-        for rank in range(len(rows)):
+        for rank in range(MAX_RANK):
+            if rank == len(rows):
+                rows = np.vstack([rows, np.empty((64, len(points)))])
             row = self._kernel(points[[pivot]], points)[0] - rows[:rank, pivot] @ rows[:rank]
             rows[rank] = row / math.sqrt(unexplained[pivot])
             unexplained -= rows[rank] ** 2
