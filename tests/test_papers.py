@@ -80,7 +80,7 @@ def test_a_run_with_cached_weights_opens_no_connection_and_ignores_the_worker_co
     settings = PAPER_A | SMALL
     fer3d.load_experiment("deep_shallow_cov").make_ready()
     Path("sitecustomize.py").write_text(OFFLINE)
-    # MLflow keeps its telemetry off by itself where it sees CI or pytest, which would prove nothing.
+    # MLflow turns its telemetry off where it sees CI or pytest, which would prove nothing.
     hidden = ("CI", "PYTEST_CURRENT_TEST", "MLFLOW_DISABLE_TELEMETRY")
     environment = {k: v for k, v in os.environ.items() if k not in hidden and "THREADS" not in k}
     for jobs in ("1", "2"):

@@ -42,4 +42,8 @@ def announce(event: str, **arguments: Any) -> None:
         try:
             listener.function(*(arguments[name] for name in listener.argnames))
         except Exception as error:
-            log.warning(f"{listener.plugin_name} failed at {event.replace('_', ' ')}: {error}")
+            cause = str(error).partition("\n")[0] or repr(error)
+            log.warning(
+                f"{listener.plugin_name} failed at '{event.replace('_', ' ')}': {cause}\n"
+                f"The run does not depend on it. Its results go to {arguments['run'].folder}."
+            )

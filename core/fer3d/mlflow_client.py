@@ -21,6 +21,8 @@ os.environ.setdefault("MLFLOW_DISABLE_AGENT_HINT", "1")
 import mlflow
 
 logging.getLogger("mlflow").setLevel(logging.WARNING)
+# It logs a traceback for each database error that it also raises.
+logging.getLogger("mlflow.store").setLevel(logging.CRITICAL)
 WORKSPACE_FILES = Path("mlruns")
 
 
