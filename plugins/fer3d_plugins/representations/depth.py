@@ -17,6 +17,16 @@ class Depth(FrontView):
     """Millimetres before the nose tip at which the map is white."""
     far: float = Field(85.0, ge=10, le=300)
     """Millimetres behind the nose tip at which the map is darkest."""
+    relief: float = Field(0.0, ge=0, le=50)
+    """If above 0, depth is measured from the face blurred over this many millimetres, which shows
+    folds and lips instead of the head's overall shape. The greys then span as many millimetres."""
 
     def shades(self, scan: Scan, raster: Raster) -> np.ndarray:
-        return (raster.depth[..., None] + self.far) / (self.far + self.near)
+        if not self.relief:
+            return (raster.depth[..., None] + self.far) / (self.far + self.near)
+        from scipy.ndimage import gaussian_filter
+
+        seen = np.isfinite(raster.depth)
+        layers = np.array([np.where(seen, raster.depth, 0), seen], dtype=np.float32)
+        total, share = gaussian_filter(layers, self.relief * self.pixels / self.span, axes=(1, 2))
+        return 0.5 + (raster.depth - total / np.maximum(share, 1e-6))[..., None] / self.relief

@@ -9,8 +9,8 @@ from fer3d import Image, Representation, Scan, Shape, UserError
 from fer3d_plugins.geometry.raster import Raster, Window, rasterize
 from fer3d_plugins.preprocessors.frame import require_aligned
 
-# The window's centre and side in millimetres: from the forehead to the chin of an open jaw.
-_CENTRE, _SIDE = (0.0, -10.0), 200.0
+# A face lies within this many millimetres of its nose tip's depth.
+_DEEPEST = 100.0
 # The surface takes pixel values from here to 1, so that the background's 0 is its own.
 _DARKEST = 0.1
 # A whole face covers about half of the window.
@@ -23,7 +23,11 @@ class FrontView(Representation):
     gives = Image
 
     pixels: int = Field(224, ge=16, le=2048)
-    """The side of the map, which always spans 200 mm."""
+    """The side of the map."""
+    span: float = Field(200.0, ge=50, le=300)
+    """Its side in millimetres. The default reaches from the forehead to the chin of an open jaw."""
+    centre: float = Field(-10.0, ge=-60, le=60)
+    """The height of its centre above the nose tip, in millimetres."""
 
     @abstractmethod
     def shades(self, scan: Scan, raster: Raster) -> np.ndarray:
@@ -34,9 +38,9 @@ class FrontView(Representation):
 
     def apply(self, scan: Scan, /) -> Image:
         require_aligned(scan, self.name)
-        window = Window.square(*_CENTRE, _SIDE, self.pixels)
+        window = Window.square(0.0, self.centre, self.span, self.pixels)
         raster = rasterize(scan.vertices, scan.triangles, window)
-        cover = np.count_nonzero(np.abs(raster.depth) < _SIDE / 2) / raster.depth.size
+        cover = np.count_nonzero(np.abs(raster.depth) < _DEEPEST) / raster.depth.size
         if cover < _LEAST_COVER:
             raise UserError(
                 f"its surface covers only {cover:.0%} of the {self.name} map. "
