@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import MLP
 
+from fer3d_plugins.networks.geometric import MLP
 from fer3d_plugins.networks.pooling import PooledMlp
 
 

@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch_geometric.nn import MLP
 
 from fer3d_plugins.jit import vector_kernel
+from fer3d_plugins.networks.geometric import MLP
 
 #: About this many values of the widest layer are computed at once on a CPU.
 BLOCK = 1 << 20

@@ -207,9 +207,9 @@ def _expect(
             nearest = np.float32(np.inf)
             for m in range(size):
                 nearest = min(nearest, (tx - x[m]) ** 2 + (ty - y[m]) ** 2 + (tz - z[m]) ** 2)
-        rival = clutter * math.exp(min(nearest / (2 * variance), 600.0)) if clutter else 0.0
+        rival = clutter * math.exp(min(float(nearest) / (2 * variance), 600.0)) if clutter else 0.0
         share = np.float32(1 / (total + rival) if total > 0 else 0.0)
-        error += share * squares
+        error += float(share * squares)
         for m in range(size):
             p = affinity[m] * share
             sum_x[m] += p * (tx - x[m])

@@ -33,11 +33,11 @@ def sample_curves(
     """
     points = np.full((counts.sum(), 3), np.nan)
     _sample_all(
-        np.require(vertices, np.float64, "CWE"),
-        np.require(triangles, np.int32, "CWE"),
-        np.require(centres, np.float64, "CWE"),
-        np.require(radii, np.float64, "CWE"),
-        np.require(counts, np.int64, "CWE"),
+        np.require(vertices, np.float64, ["C", "W", "E"]),
+        np.require(triangles, np.int32, ["C", "W", "E"]),
+        np.require(centres, np.float64, ["C", "W", "E"]),
+        np.require(radii, np.float64, ["C", "W", "E"]),
+        np.require(counts, np.int64, ["C", "W", "E"]),
         points,
     )
     return points
@@ -102,7 +102,7 @@ def _sample_all(
                 nearby += 1
         arcs = np.empty((3 * nearby, COLUMNS))
         for j in range(len(radii)):
-            found = np.int64(0)
+            found = 0
             for t in near[: nearby if counts[i, j] else 0]:
                 if abs(distance[t] - radii[j]) <= reach[t]:
                     a = _add(_at(vertices, triangles[t, 0], 0), -1.0, centre)
@@ -158,8 +158,8 @@ def _cut_triangle(
 ) -> int:
     """Append the triangle's arcs, three at most."""
     a_inside = _dot(a, a) < radius**2
-    count = np.int64(0)
-    for p, q in ((a, b), (b, c), (c, a)):
+    count = _cut_edge(a, b, radius, crossings, 0)
+    for p, q in ((b, c), (c, a)):
         count = _cut_edge(p, q, radius, crossings, count)
     if a_inside and not count:
         return found
