@@ -1,5 +1,6 @@
 """Running a component's checks in one worker process, and repeating its work in another."""
 
+import copy
 import logging
 import pickle
 import sys
@@ -155,7 +156,7 @@ class Checker(ExitStack):
         try:
             built.prepare()
             if isinstance(built, Dataset) and built.path is None:
-                component.model_validate(given).records()
+                copy.deepcopy(built).records()
         except UserError as error:
             report.skipped = str(error).removeprefix(f"{report.name}: ")
         return built
