@@ -17,8 +17,9 @@ class UserError(Exception):
 def unknown(what: str, name: str, choices: Iterable[str]) -> str:
     """A sentence that refuses `name`, with the nearest of `choices` and the whole list."""
     choices = sorted(choices)
-    near = difflib.get_close_matches(name.strip().lower(), choices, n=1)
-    hint = f" Did you mean {near[0]!r}?" if near else ""
+    spelt = {choice.lower(): choice for choice in choices}
+    near = difflib.get_close_matches(name.strip().lower(), spelt, n=1)
+    hint = f" Did you mean {spelt[near[0]]!r}?" if near else ""
     return f"unknown {what} {name!r}.{hint} Choose from: {', '.join(choices) or '(none)'}."
 
 

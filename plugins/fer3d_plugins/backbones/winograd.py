@@ -22,13 +22,14 @@ from torch import nn
 
 from fer3d_plugins.jit import kernel
 
-_AVX512 = "+avx512f" in (numba.config.CPU_FEATURES or binding.get_host_cpu_features().flatten())  # type: ignore[attr-defined]
+_TARGET = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
+_AVX512 = "+avx512f" in (binding.get_host_cpu_features().flatten() if _TARGET is None else _TARGET)
 #: The channels that a tile transform takes at once.
 LANES = 16 if _AVX512 else 8
 #: The block of sums that stays in registers: up to ROWS tiles by WIDTH output channels.
 ROWS, WIDTH = 6, 64 if _AVX512 else 16
-#: Tiles are taken in groups of about this many values a position, so that they stay in cache.
-GROUP_VALUES = 3072
+#: The tiles that are transformed together: few enough to stay in cache, and a whole 28 x 28 map.
+GROUP = 49
 
 _G = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
 
@@ -105,18 +106,12 @@ class WinogradConv(nn.Module):
             images = nn.functional.pad(images, (0, spare))
         count, rows, columns, channels = images.shape
         out = _aligned(count, rows >> self.pool, columns >> self.pool, len(bias))
-        group = _group_size(count * -(-rows // 4) * -(-columns // 4), channels, len(bias))
         # The extra lanes keep the 36 positions out of each other's cache sets.
-        spectra = _aligned(36, group * channels + 16)
-        sums = _aligned(36, group * WIDTH + 16)
+        spectra = _aligned(36, GROUP * channels + 16)
+        sums = _aligned(36, GROUP * WIDTH + 16)
         floor = np.float32(0 if self.relu else -np.inf)
         _convolve(images.contiguous().numpy(), panels, bias, floor, self.pool, spectra, sums, out)
         return torch.from_numpy(out[..., : self.out_channels]).permute(0, 3, 1, 2)
-
-
-def _group_size(tiles: int, inputs: int, outputs: int) -> int:
-    """Small layers keep their weights in cache. Large ones read them anew for each group."""
-    return min(tiles, GROUP_VALUES // 64 if inputs * outputs <= 128 * 128 else 98)
 
 
 def _aligned(*shape: int) -> np.ndarray:
@@ -140,9 +135,8 @@ def _convolve(
     count, rows, columns, channels = images.shape
     down, across = (rows + 3) // 4, (columns + 3) // 4
     tiles = count * down * across
-    group = (sums.shape[1] - 16) // WIDTH
-    for first in range(0, tiles, group):
-        size = min(group, tiles - first)
+    for first in range(0, tiles, GROUP):
+        size = min(GROUP, tiles - first)
         for tile in range(size):
             image, place = divmod(first + tile, down * across)
             top, left = place // across * 4, place % across * 4

@@ -14,17 +14,17 @@ class CnnCovariance(Extractor):
 
     name = "cnn_covariance"
     citation = (
-        "Hariri et al. (2021). Deep and Shallow Covariance Feature Quantization for 3D Facial "
-        "Expression Recognition. arXiv:2105.05708"
+        "Hariri, Farah and Vishwakarma (2021). Deep and Shallow Covariance Feature Quantization "
+        "for 3D Facial Expression Recognition. arXiv:2105.05708."
     )
     takes = (Image,)
     gives = Covariances
 
     model: str = "vgg16"
     """A model's name in registry.toml."""
-    windows: int = Field(3, ge=0, le=16)
+    windows: int = Field(2, ge=0, le=8)
     """Windows along each side of the map, evenly spread. With 0 there is only the whole map."""
-    window_size: float = Field(0.5, gt=0, le=1)
+    window_size: float = Field(0.6, ge=0.05, le=1)
     """A window's side, as a fraction of the map's."""
 
     _entry: PretrainedModel = PrivateAttr()
@@ -37,6 +37,9 @@ class CnnCovariance(Extractor):
         return self._entry.model_dump(mode="json", include=keyed) | {
             "checksum": weights.checksum(self.model, self._entry)
         }
+
+    def citations(self) -> list[str]:
+        return list(filter(None, [self.citation, self._entry.citation]))
 
     def prepare(self) -> None:
         weights.verify(self.model, self._entry)

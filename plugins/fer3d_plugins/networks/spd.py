@@ -14,6 +14,9 @@ from torch import Tensor, nn
 from fer3d import Covariances
 from fer3d_plugins.spd_heads.tangent import upper_triangle
 
+#: Scales the softmax layer, so that one learning rate suits it and the BiMaps at any size.
+SOFTMAX_GAIN = 30
+
 
 class FactoredSpdNet(nn.Module):
     """For each of `weights`, a BiMap and a ReEig; then LogEig. Covariances are scaled first."""
@@ -48,7 +51,7 @@ class Trainer:
         last = network.weights[-1]
         values = regions * last.shape[1] * (last.shape[1] + 1) // 2
         self.softmax = last.new_zeros(values, classes).requires_grad_()
-        self.gain = GAIN / values**0.5
+        self.gain = SOFTMAX_GAIN / values**0.5
         self.optimizer = torch.optim.Adam([*network.parameters(), self.softmax], rate)
 
     def weights(self) -> list[Tensor]:
@@ -64,9 +67,6 @@ class Trainer:
         loss.backward()
         self.optimizer.step()
         return loss.item(), clipped.item()
-
-
-GAIN = 30
 
 
 def orthonormal(weight: Tensor) -> Tensor:
@@ -90,15 +90,23 @@ def _project(items: Sequence[Covariances], weight: Tensor) -> Tensor:
     # As a 1 x 1 convolution the product goes to oneDNN, which on AMD is twice as fast as MKL.
     maps = observations[:, None].permute(0, 3, 1, 2)
     projected = nn.functional.conv2d(maps, weight.T[:, :, None, None]).permute(0, 2, 3, 1)
-    shares = regions / regions.sum(-1, keepdim=True)
-    # Each region's own observations, so that small windows cost little.
-    groups = []
-    for share in shares.unbind(1):
-        inside = share.any(0).nonzero()[:, 0]
-        rows, share = projected[:, 0].index_select(1, inside), share[:, inside, None]
-        factor = (rows - share.mT @ rows) * share.sqrt()
-        groups.append(factor.mT @ factor)
-    return torch.stack(groups, 1)
+    return _Covariance.apply(projected, regions / regions.sum(-1, keepdim=True))
+
+
+class _Covariance(torch.autograd.Function):
+    """Of rows (items, 1, n, d) under shares (items, regions, n), with a one-product gradient."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, shares: Tensor) -> Tensor:
+        centred = rows - (shares @ rows[:, 0])[:, :, None]
+        weighted = centred * shares[..., None]
+        ctx.save_for_backward(weighted)
+        return weighted.mT @ centred
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        # The mean adds nothing, as the weighted rows sum to zero.
+        return (ctx.saved_tensors[0] @ (gradient + gradient.mT)).sum(1, keepdim=True), None
 
 
 class _Rectify(torch.autograd.Function):
@@ -110,22 +118,19 @@ class _Rectify(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, matrices: Tensor, floor: float, log: bool) -> tuple[Tensor, Tensor]:
         values, vectors = torch.linalg.eigh(matrices)
-        raised = values.clamp(min=floor)
-        ctx.save_for_backward(values, raised, vectors)
-        ctx.log = log
-        clipped = (values < floor).float().mean()
+        # In double precision, the gradient's differences of close values lose nothing.
+        values = values.double()
+        raised, kept = values.clamp(min=floor), values >= floor
+        changed, slopes = (raised.log(), kept / raised) if log else (raised, kept.double())
+        ctx.save_for_backward(values, changed, slopes, vectors)
+        clipped = 1 - kept.float().mean()
         ctx.mark_non_differentiable(clipped)
-        return (vectors * (raised.log() if log else raised)[..., None, :]) @ vectors.mT, clipped
+        return (vectors * changed.to(vectors)[..., None, :]) @ vectors.mT, clipped
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor, _: Tensor) -> tuple[Tensor, None, None]:
-        values, raised, vectors = ctx.saved_tensors
-        gaps, rises = (v[..., None] - v[..., None, :] for v in (values, raised))
-        slopes = torch.where(gaps == 0, (raised == values)[..., None], rises / gaps)
-        if ctx.log:
-            # (log a - log b) / (a - b), in a form that loses nothing when a is near b.
-            lower = torch.minimum(raised[..., None], raised[..., None, :])
-            ratios = rises.abs() / lower
-            slopes = slopes * torch.where(ratios == 0, 1, ratios.log1p() / ratios) / lower
+        values, changed, slopes, vectors = ctx.saved_tensors
+        gaps, rises = (v[..., None] - v[..., None, :] for v in (values, changed))
+        quotients = torch.where(gaps == 0, slopes[..., None], rises / gaps).to(vectors)
         inner = vectors.mT @ (gradient + gradient.mT) @ vectors
-        return vectors @ (inner * slopes / 2) @ vectors.mT, None, None
+        return vectors @ (inner * quotients / 2) @ vectors.mT, None, None

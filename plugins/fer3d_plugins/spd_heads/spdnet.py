@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from fer3d_plugins.networks.spd import FactoredSpdNet
 
 #: The scans from which the scale and the principal directions are estimated.
-PCA_SCANS = 192
+PCA_SCANS = 96
 
 
 class SpdNet(SpdHead):
@@ -32,13 +32,13 @@ class SpdNet(SpdHead):
     """Added to each diagonal, as a share of the training covariances' mean trace."""
     threshold: float = Field(2.5e-4, gt=0)
     """ReEig raises eigenvalues to this, in the same unit. Below the ridge it never acts."""
-    epochs: int = Field(2, ge=0)
+    epochs: int = Field(1, ge=0)
     """Passes over the training set. With 0 the head is the PCA projection."""
     max_steps: int = Field(1000, ge=1)
     """Training ends after this many batches, which bounds its time on large sets."""
     batch_size: int = Field(16, ge=2, le=256)
     """Scans in a batch."""
-    learning_rate: float = Field(2e-3, gt=0, le=1)
+    learning_rate: float = Field(3e-3, gt=0, le=1)
     """Adam's step size."""
 
     @model_validator(mode="after")

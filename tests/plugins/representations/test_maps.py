@@ -23,6 +23,15 @@ def face():
     return preprocessed(head(jaw_open=0.4))
 
 
+def test_relief_drops_the_slope_and_keeps_a_ripple():
+    scan = as_aligned(*sheet(lambda x, y: x / 4 + np.sin(y / 2), 240))
+    pixels = Depth(pixels=100, span=50, centre=5, relief=8).apply(scan).pixels[..., 0]
+    y = 30 - (np.arange(100) + 0.5) / 2
+    # Near the map's edge the blur is one-sided, so only its middle columns lose the whole slope.
+    middle = value(pixels, -4, 4)[25:75, 49:51].mean(1)
+    np.testing.assert_allclose(middle, np.sin(y / 2)[25:75], atol=0.1)
+
+
 def test_depth_of_a_ramp_behind_a_square():
     ramp, triangles = sheet(lambda x, y: x / 2 - 40, 10)
     square, more = sheet(flat, 20, side=20)
