@@ -5,7 +5,6 @@ import os
 import sys
 import tempfile
 from pathlib import Path
-from urllib.parse import quote
 
 from filelock import FileLock
 
@@ -27,7 +26,7 @@ WORKSPACE_FILES = Path("mlruns")
 
 
 def _sqlite_uri(path: Path) -> str:
-    return f"sqlite:///{quote(path.absolute().as_posix(), safe='/: ')}"
+    return "sqlite:///" + path.absolute().as_posix().replace("%", "%25").replace("?", "%3F")
 
 
 def _workspace_lock() -> FileLock:

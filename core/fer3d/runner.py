@@ -26,6 +26,14 @@ from fer3d.tracking import Tracker
 log = logging.getLogger("fer3d")
 
 
+def plan(experiment: Experiment) -> list[Job]:
+    """A job for the experiment, or for each variant, with every split checked. No scan is read."""
+    jobs = [Job(variant, plan_splits(variant)) for variant in experiment.variants_or_self()]
+    if experiment.variants:
+        sweeps.inner_jobs([point for point, _ in experiment.variants], jobs)
+    return jobs
+
+
 class Runner(ExitStack):
     """Runs experiments on one pool of workers. Use it in a `with` block."""
 
@@ -41,7 +49,7 @@ class Runner(ExitStack):
         self, experiment: Experiment, out: str | Path | None = None, overwrite: bool = False
     ) -> Result:
         start = time.monotonic()
-        jobs = [Job(variant, plan_splits(variant)) for variant in experiment.variants_or_self()]
+        jobs = plan(experiment)
         for caveat in caveats(
             {
                 "synthetic": any(job.synthetic for job in jobs),

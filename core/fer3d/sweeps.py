@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from fer3d.engine.evaluation import Job
-from fer3d.engine.splitting import validation_splits
+from fer3d.engine.splitting import check_splits, validation_splits
+from fer3d.errors import naming
 from fer3d.events import Fold
 from fer3d.results.result import Result
 
@@ -30,6 +31,19 @@ def contenders(points: Sequence[Point]) -> list[list[int]]:
     return list(by_seed.values())
 
 
+def inner_jobs(points: Sequence[Point], jobs: Sequence[Job]) -> dict[tuple[int, int], Job]:
+    """The checked inner folds that the choice needs, by the numbers of their variant and split."""
+    inner = {}
+    for number in (number for group in contenders(points) if len(group) > 1 for number in group):
+        experiment = jobs[number].experiment
+        for position, split in enumerate(jobs[number].splits):
+            with naming("in the inner folds that choose a setting"):
+                splits = validation_splits(split, experiment.inner_folds, experiment.seed)
+                check_splits(experiment, splits)
+            inner[number, position] = replace(jobs[number], splits=splits)
+    return inner
+
+
 def choose(
     points: Sequence[Point],
     jobs: Sequence[Job],
@@ -38,17 +52,7 @@ def choose(
 ) -> tuple[list[Fold], list[dict[str, Any]]]:
     """The chosen variants' folds, with each seed as a further repeat, and the choices made."""
     groups = contenders(points)
-    inner = {
-        (number, position): replace(
-            jobs[number],
-            splits=validation_splits(
-                split, jobs[number].experiment.inner_folds, jobs[number].experiment.seed
-            ),
-        )
-        for group in groups
-        for number in (group if len(group) > 1 else ())
-        for position, split in enumerate(jobs[number].splits)
-    }
+    inner = inner_jobs(points, jobs)
     accuracies = {
         place: np.average([f.accuracy for f in held], weights=[len(f.predictions) for f in held])
         for place, held in zip(inner, evaluate(list(inner.values())) if inner else [], strict=True)

@@ -4,12 +4,14 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from pathlib import Path
 
 from fer3d import leases
 from fer3d.events import Fold, Run
 from fer3d.experiment.settings import flattened
 from fer3d.hookspecs import hookimpl
 from fer3d.mlflow_client import WORKSPACE_FILES, experiment_id, mlflow, open_client
+from fer3d.results.folder import RESULT_FILES
 from fer3d.results.result import Result, caveats
 from fer3d.sweeps import as_text
 
@@ -28,6 +30,7 @@ class Tracker(ExitStack):
         super().__init__()
         self._client: mlflow.MlflowClient | None = None
         self._open: dict[Run, str] = {}
+        self._not_ours: dict[Run, set[Path]] = {}
 
     def _connect(self) -> mlflow.MlflowClient:
         client = open_client()
@@ -58,6 +61,8 @@ class Tracker(ExitStack):
 
     @hookimpl
     def fer3d_run_started(self, run: Run) -> None:
+        # Whatever the user keeps in the folder must not go to a tracking server.
+        self._not_ours[run] = {f for f in run.folder.glob("*") if f.name not in RESULT_FILES}
         experiment = run.experiment
         flags = {"synthetic": experiment.synthetic, "leaky": experiment.protocol.leaky}
         tags = {
@@ -113,8 +118,9 @@ class Tracker(ExitStack):
         status = "FAILED"
         try:
             self._log_metrics(run_id, {name: [value] for name, value in figures.items()})
-            for file in result.files():
-                self._client.log_artifact(run_id, str(file))
+            for file in sorted(set(run.folder.glob("[!.]*")) - self._not_ours.pop(run)):
+                if file.is_file():
+                    self._client.log_artifact(run_id, str(file))
             status = "FINISHED"
         finally:
             del self._open[run]

@@ -1,4 +1,5 @@
 import pandas as pd
+import pytest
 
 import fer3d
 
@@ -39,3 +40,11 @@ def test_seeds_become_repeats_and_streams_can_be_dropped(toy):
 def test_a_test_condition_is_reported_and_never_chosen(toy):
     result = toy({"test_augment": "shake", "sweep.test_augment.size": [20, 0]})
     assert result.accuracy == result.variants[0].accuracy < result.variants[1].accuracy
+
+
+def test_inner_folds_that_cannot_work_are_refused_before_any_work(toy, workspace):
+    rare = {f"s{subject}_fear0": "awe" for subject in (0, 1)}
+    settings = {"dataset.relabel": rare, "protocol.folds": 6, "sweep.classifier.sign": [1, 2]}
+    with pytest.raises(fer3d.UserError, match=r"inner folds.*lacks awe"):
+        toy(settings)
+    assert not (workspace / ".fer3d").exists()

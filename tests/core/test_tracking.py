@@ -22,7 +22,7 @@ def test_a_run_has_parameters_metrics_files_and_folds(toy):
     assert parent.data.tags["plugin.fer3d_plugins"]
     assert [fold.data.metrics["classifier/scans"] for fold in folds] == [24] * 3
     files = {artifact.path for artifact in client.list_artifacts(parent.info.run_id)}
-    assert files >= {"metrics.json", "predictions.csv", "experiment.toml", "confusion.csv"}
+    assert files >= {"metrics.json", "predictions.csv", "experiment.toml", "confusion.svg"}
     assert "private.txt" not in files
 
 

@@ -63,9 +63,10 @@ def check(
     plugins: options.Plugins = None,
 ) -> None:
     """Validate an experiment and count its scans, computing nothing."""
-    from fer3d.engine.splitting import classes_of, plan_splits
+    from fer3d.engine.splitting import classes_of
     from fer3d.experiment.settings import parse_settings
     from fer3d.results.result import caveats
+    from fer3d.runner import plan
 
     loaded = fer3d.load_experiment(
         experiment,
@@ -74,7 +75,7 @@ def check(
         settings=parse_settings(settings or ()),
         plugins=plugins or (),
     )
-    splits, *_ = [plan_splits(variant) for variant in loaded.variants_or_self()]
+    splits = plan(loaded)[0].splits
     records = {record for split in splits for record in (*split.train, *split.test)}
     originals = [record for record in records if not record.parents]
     support = sum(record.support for record in originals)

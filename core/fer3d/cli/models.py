@@ -71,9 +71,9 @@ def predict(
         log.warning(SYNTHETIC_MODEL)
     predictions = loaded.predict(scans, explain)
     for prediction in predictions:
-        if prediction.label is None:
+        if prediction.error:
             log.error(f"Error: {prediction.error}")
-        elif not as_json:
+        if prediction.label is not None and not as_json:
             probability = prediction.probabilities[prediction.label]
             print(f"{prediction.scan}: {prediction.label} ({probability:.0%})")
     if as_json:

@@ -11,9 +11,9 @@ import numpy as np
 from fer3d.components.sources import Augmenter, Dataset
 from fer3d.data.records import Record
 from fer3d.data.scan import Landmarks, Scan
-from fer3d.digests import digest, file_digest
+from fer3d.digests import digest
 from fer3d.engine import steps
-from fer3d.engine.shards import Entry, Row, Shelf, content_key
+from fer3d.engine.shards import Entry, Row, Shelf, content_key, file_checksum
 from fer3d.engine.store import Store
 from fer3d.engine.workers import Task, Work, Workers
 from fer3d.errors import UserError
@@ -96,6 +96,9 @@ class PrepareTask(Task[dict[str, Entry | str]]):
             except (UserError, OSError) as error:
                 faults[key] = fault(record, error)
                 continue
+            except Exception as error:
+                error.add_note(f"It was raised for the scan {record.id}.")
+                raise
             notes = {
                 "content": content_key(arrays),
                 "shape": _shape_key(raw),
@@ -132,7 +135,7 @@ def prepare(
     preparation: Preparation, records: Sequence[Record], store: Store, workers: Workers
 ) -> Prepared:
     """Preprocess those of `records` that the store lacks."""
-    file_key = cache(file_digest)
+    file_key = cache(file_checksum)
     faults = {}
 
     def source_key(record: Record) -> str:

@@ -28,6 +28,12 @@ FORMAT = 1
 log = logging.getLogger("fer3d")
 
 
+def file_checksum(path: Path) -> str:
+    """Several times as fast as SHA-256, which counts when a run reads gigabytes to check them."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+
+
 def content_key(arrays: Mapping[str, np.ndarray]) -> str:
     hasher = xxhash.xxh3_128()
     for name, array in sorted(arrays.items()):
@@ -102,11 +108,10 @@ class Shelf:
                     end = file.seek(-8, os.SEEK_END)
                     file.seek(end - int.from_bytes(file.read(8), "little"))
                     index = json.loads(file.read()[:-8])
-                    if not (wanted := missing.intersection(index)):
-                        continue
-                    file.seek(0)
-                    if hashlib.file_digest(file, xxhash.xxh3_128).hexdigest() != shard.stem:
-                        raise ValueError("wrong checksum")
+                if not (wanted := missing.intersection(index)):
+                    continue
+                if file_checksum(shard) != shard.stem:
+                    raise ValueError("wrong checksum")
             except FileNotFoundError:
                 continue
             except PermissionError:

@@ -1,7 +1,7 @@
 """A fitted pipeline that labels new scans."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from fer3d.experiment.pipeline import Pipeline
 
 @dataclass(frozen=True)
 class Prediction:
-    """A scan's label and calibrated probabilities or, if it couldn't be used, the `error`."""
+    """A scan's label and calibrated probabilities, or the `error` that prevented them."""
 
     scan: str
     label: str | None = None
@@ -84,20 +84,27 @@ class Model:
         pictures: set[str] = set()
         for number, scan in enumerate(given):
             name = f"scan {number}" if isinstance(scan, Scan) else str(scan)
-            try:
-                with naming(name):
-                    clean = self.preprocess(scan)
-                    [row] = self.probabilities([clean])
-            except UserError as error:
-                predictions.append(Prediction(name, error=str(error)))
-                continue
-            probabilities = dict(zip(self.classes, row.tolist(), strict=True))
-            predictions.append(Prediction(name, self.classes[row.argmax()], probabilities))
-            if explain is not None:
-                stem = Path(name).stem
-                stem = f"{stem}-{number}" if stem.lower() in pictures else stem
-                pictures.add(stem.lower())
-                Path(explain).mkdir(parents=True, exist_ok=True)
-                path = Path(explain, f"{stem}.png")
-                self.catalog.ask("explain", model=self, scan=clean, path=path)
+            stem = Path(name).stem
+            while stem.lower() in pictures:
+                stem = f"{stem}-{number}"
+            pictures.add(stem.lower())
+            picture = None if explain is None else Path(explain, f"{stem}.png")
+            predictions.append(self._predict_one(name, scan, picture))
         return predictions
+
+    def _predict_one(self, name: str, scan: Scan | str | Path, picture: Path | None) -> Prediction:
+        prediction = Prediction(name)
+        try:
+            with naming(name):
+                clean = self.preprocess(scan)
+                [row] = self.probabilities([clean])
+                probabilities = dict(zip(self.classes, row.tolist(), strict=True))
+                prediction = Prediction(name, self.classes[row.argmax()], probabilities)
+                if picture:
+                    picture.parent.mkdir(parents=True, exist_ok=True)
+                    self.catalog.ask("explain", model=self, scan=clean, path=picture)
+        except UserError as error:
+            return replace(prediction, error=str(error))
+        except Exception as error:  # Whatever one scan does to a step, the others get an answer.
+            return replace(prediction, error=f"{name}: {type(error).__name__}: {error}")
+        return prediction

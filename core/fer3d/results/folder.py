@@ -15,10 +15,11 @@ from fer3d.digests import digest
 from fer3d.errors import UserError
 from fer3d.files import write_atomically
 
-_OURS = (
+RESULT_FILES = (
     "metrics.json",
     "predictions.csv",
     "confusion.csv",
+    "confusion.svg",
     "experiment.toml",
     "sweep.csv",
     "report.html",
@@ -55,7 +56,7 @@ def reserved(out: str | Path | None, table: Mapping[str, Any], overwrite: bool) 
     except Timeout:
         raise UserError(f"{folder}: another run is writing to it. Choose another --out.") from None
     try:
-        held = [file for file in (*_OURS, "variants") if (folder / file).exists()]
+        held = [file for file in (*RESULT_FILES, "variants") if (folder / file).exists()]
         if held and not overwrite and not _may_resume(folder, table):
             raise UserError(
                 f"{folder}: it already holds {', '.join(held)}. Choose another --out, or pass "
@@ -75,7 +76,7 @@ def reserved(out: str | Path | None, table: Mapping[str, Any], overwrite: bool) 
 def begin_writing(folder: Path, table: Mapping[str, Any]) -> None:
     """Remove the earlier results, now that there are new ones, and mark the folder unfinished."""
     write_atomically(folder / ".running", digest(table))
-    for file in _OURS:
+    for file in RESULT_FILES:
         (folder / file).unlink(missing_ok=True)
     for variant in (folder / "variants").glob("[0-9]*"):
         shutil.rmtree(variant)

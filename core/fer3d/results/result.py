@@ -64,15 +64,6 @@ class Result:
         """What any display of these figures must say."""
         return caveats(self.metrics)
 
-    def files(self) -> list[Path]:
-        """The files that the run and its listeners wrote, and no others that lie in the folder."""
-        start = (self.folder / "predictions.csv").stat().st_mtime_ns
-        return [
-            file
-            for file in sorted(self.folder.glob("[!.]*"))
-            if file.is_file() and (file.name == "sweep.csv" or file.stat().st_mtime_ns >= start)
-        ]
-
     @classmethod
     def write(
         cls,

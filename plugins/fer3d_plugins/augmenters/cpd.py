@@ -43,9 +43,12 @@ class Cpd(ReferenceAugmenter):
 
         cloud = MovingCloud(self._cloud(reference), self.beta)
         lifted = cloud.lift(points)
+        # A fit on landmarks takes less time than the trip to a GPU.
+        device = self.torch_device() if self.fit == "dense" else None
+        gpu = device if device and device.type == "cuda" else None
         for (target,) in others:
             drift = cloud.register(
-                self._cloud(target), self.stiffness, self.outliers, self.iterations
+                self._cloud(target), self.stiffness, self.outliers, self.iterations, gpu
             )
             yield drift.move(lifted)
 

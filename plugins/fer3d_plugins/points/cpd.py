@@ -6,6 +6,7 @@ the moving cloud, and correspondences are summed a target point at a time.
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -13,6 +14,9 @@ from scipy.spatial.distance import cdist
 
 from fer3d import UserError
 from fer3d_plugins.jit import vector_kernel
+
+if TYPE_CHECKING:
+    import torch
 
 #: The basis reproduces the kernel, whose diagonal is 1, to this error.
 KERNEL_ERROR = 1e-10
@@ -76,10 +80,16 @@ class MovingCloud:
         stiffness: float = 2.0,
         outliers: float = 0.0,
         iterations: int = 30,
+        gpu: "torch.device | None" = None,
     ) -> Drift:
         """Drift to `target`. In the paper, `stiffness` is lambda and `outliers` is w."""
         target, centre, radius = normalise(np.asarray(target, dtype=float, order="C"))
         settings = float(stiffness), float(outliers), iterations
+        if gpu is not None:
+            from fer3d_plugins.points.cpd_gpu import register_on
+
+            weights = register_on(gpu, self._points, self._basis, target, *settings, LEAST_VARIANCE)
+            return Drift(weights, centre, radius)
         weights = _register(self._points, self._basis, self._strengths, target, *settings)
         return Drift(weights.T, centre, radius)
 

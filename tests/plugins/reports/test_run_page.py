@@ -40,7 +40,7 @@ def test_the_page_holds_the_runs_figures_and_asks_for_nothing_else(toy):
     for part in ("Synthetic faces", "Altered test scans", "classifier nearest_mean"):
         assert part in text
     assert not re.search(r"<script|<img|url\(|@import|https?:", page(result))
-    assert "confusion.svg" in [file.name for file in result.files()]
+    assert (result.folder / "confusion.svg").is_file()
 
 
 def test_leaks_and_skipped_scans_come_before_the_details(toy, toy_files):
