@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from concurrent.futures import BrokenExecutor, Executor
@@ -30,8 +31,12 @@ def default_jobs() -> int:
     return max(1, min(cpu_count(), psutil.virtual_memory().available // BYTES_A_WORKER))
 
 
-def _follow_driver(driver: int) -> None:
+def _set_up_worker(driver: int) -> None:
     """Leave Ctrl-C to the driver, and end with it even if it is killed outright."""
+    from joblib.externals.loky import process_executor
+
+    # loky takes growth by 300 MB for a leak, and would replace each worker that loads a network.
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
 
     def watch() -> None:
         while os.getppid() == driver or (os.name == "nt" and psutil.pid_exists(driver)):
@@ -57,7 +62,7 @@ class LocalPool(Pool):
         super().__init__()
         self.width, self.death = jobs or default_jobs(), BrokenExecutor
         executor = self.executor = ProcessPoolExecutor(
-            self.width, env=ONE_THREAD, initializer=_follow_driver, initargs=(os.getpid(),)
+            self.width, env=ONE_THREAD, initializer=_set_up_worker, initargs=(os.getpid(),)
         )
         self.callback(executor.shutdown, kill_workers=True)
 
