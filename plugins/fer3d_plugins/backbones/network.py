@@ -125,7 +125,7 @@ def load_network(name: str, model: PretrainedModel, size: tuple[int, int]) -> nn
 
 def _without_weights(name: str, model: PretrainedModel, size: tuple[int, int]) -> nn.Module:
     """The architecture, with parameters that take no memory and can't be run until loaded."""
-    options = {}
+    options: dict[str, Any] = {}
     if model.library == "timm":
         import timm
 
@@ -142,10 +142,12 @@ def _without_weights(name: str, model: PretrainedModel, size: tuple[int, int]) -
             "Correct it in registry.toml."
         )
     # Buffers stay real, since networks compute some of them instead of storing them.
-    with nn.modules.module.register_module_parameter_registration_hook(
-        lambda module, key, value: nn.Parameter(value.to("meta"), value.requires_grad)
-    ):
+    with nn.modules.module.register_module_parameter_registration_hook(_to_meta):
         return create(model.architecture, **options)
+
+
+def _to_meta(module: nn.Module, key: str, parameter: nn.Parameter) -> Any:
+    return nn.Parameter(parameter.to("meta"), parameter.requires_grad)
 
 
 def _map_tensors(path: Path) -> dict[str, torch.Tensor]:

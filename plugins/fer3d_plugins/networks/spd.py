@@ -83,7 +83,7 @@ def _project(items: Sequence[Covariances], weight: Tensor) -> Tensor:
 
     if any(item.observations is None for item in items):
         return weight.T @ stacked([item.matrices() for item in items]) @ weight
-    if len({np.shape(item.observations) for item in items}) > 1:
+    if len({np.asarray(item.observations).shape for item in items}) > 1:
         return torch.cat([_project([item], weight) for item in items])
     observations = stacked([item.observations for item in items])
     regions = stacked([item.regions for item in items])

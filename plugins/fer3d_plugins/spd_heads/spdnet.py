@@ -1,6 +1,7 @@
 """An SPD network, trained in each fold."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Self
 
@@ -57,9 +58,8 @@ class SpdNet(SpdHead):
 
     def fit(self, training: Training[Covariances], /) -> None:
         chosen = pick(len(training.items), PCA_SCANS, training.seed).tolist()
-        pooled = sum(_mean_matrix(training.items[index]) for index in chosen) / np.float64(
-            len(chosen)
-        )
+        total = reduce(np.add, (_mean_matrix(training.items[index]) for index in chosen))
+        pooled = total.astype(float) / len(chosen)
         self.plan(Shape(len(training.items), size=len(pooled)))
         if not np.trace(pooled) > 0:
             raise UserError("spdnet: the covariances are zero or not finite. Check the extractor.")

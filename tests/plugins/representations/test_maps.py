@@ -24,7 +24,7 @@ def face():
 
 
 def test_relief_drops_the_slope_and_keeps_a_ripple():
-    scan = as_aligned(*sheet(lambda x, y: x / 4 + np.sin(y / 2), 240))
+    scan = as_aligned(*sheet(lambda x, y: x / 4 + np.sin(y / 2), 0.5))
     pixels = Depth(pixels=100, span=50, centre=5, relief=8).apply(scan).pixels[..., 0]
     y = 30 - (np.arange(100) + 0.5) / 2
     # Near the map's edge the blur is one-sided, so only its middle columns lose the whole slope.
