@@ -32,7 +32,8 @@ def printable(value: Any) -> str:
 
 
 def percent(share: float, digits: int = 1) -> str:
-    return MISSING if pd.isna(share) else f"{100 * share:.{digits}f}"
+    # Equal shares that were summed differently must round alike.
+    return MISSING if pd.isna(share) else f"{round(100 * share, 9):.{digits}f}"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -44,7 +44,7 @@ def example_faces(experiment: Experiment, result: Result) -> list[Face]:
                     continue
                 file = io.BytesIO()
                 image = shade(scan, window_around(scan.vertices, PIXELS))
-                imsave(file, image, format="png", metadata={"Software": None})
+                imsave(file, image, format="png")
                 png = base64.b64encode(file.getvalue()).decode()
                 faces.append(Face(row["scan"], label, row["predicted"], png))
     return faces

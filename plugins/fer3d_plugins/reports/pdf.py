@@ -3,6 +3,7 @@
 import io
 import textwrap
 from collections.abc import Sequence
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -17,7 +18,7 @@ from fer3d_plugins.reports.exhibits import Bars, Confusion, Curves, percent, pri
 _INK, _FAINT, _RULE = "#17202b", "#5d6877", "#e1e5ea"
 _COLOURS = ("#1f5fbf", "#d9730d", "#13876b", "#b5377f", "#6b7280", "#7a52c7", "#a38a00", "#2aa1c9")
 _MARKERS = "osD^vPX*"
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
     "font.size": 8,
@@ -55,6 +56,11 @@ def as_pdf(exhibit: Bars | Curves | Confusion, notes: Sequence[str]) -> bytes:
     return file.getvalue()
 
 
+def _legend(axes: Axes) -> None:
+    # A legend of the figure would land on the footnote, once the page is cut to fit.
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=2)
+
+
 def _spread(rows: pd.DataFrame) -> np.ndarray:
     ends = np.array([rows["ci95_low"], rows["ci95_high"]]) - rows["accuracy"].to_numpy()
     return 100 * np.abs(ends)
@@ -81,7 +87,7 @@ def _bars(axes: Axes, bars: Bars) -> None:
             label="Published",
             clip_on=False,
         )
-        axes.figure.legend(loc="outside lower center", ncols=2)
+        _legend(axes)
     for place, share in enumerate(data["accuracy"]):
         axes.text(
             110, place, "not run" if pd.isna(share) else percent(share), ha="right", va="center"
@@ -118,7 +124,7 @@ def _curves(figure: Figure, axes: Axes, curves: Curves) -> None:
     axes.set_ylabel("Accuracy (%), with 95% intervals")
     axes.grid(axis="y")
     if len(lines) > 1:
-        axes.figure.legend(loc="outside lower center", ncols=2)
+        _legend(axes)
 
 
 def _confusion(axes: Axes, confusion: Confusion) -> None:

@@ -43,7 +43,7 @@ def reproduce(quick: bool, request: StudyRequest) -> Study:
     paper = Paper.beside("covariance", study)
     with run_rows(experiments, request) as rows:
         exhibits = [
-            replace(one, title=f"{_number(one.name, study.dataset.name)}: {one.title}")
+            replace(one, title=f"As in {_number(one.name, study.dataset.name)}: {one.title}")
             for one in _Exhibits(rows, paper, systems, sizes, words.pop()).all()
         ]
         return publish(paper.findings(rows, exhibits, quick, request), rows.folder)

@@ -17,12 +17,15 @@ _QUICK = {
     "protocol.subjects": 9,
     "protocol.folds": 3,
     "classifier.use": "pointnet",
-    "classifier.widths": [16, 32],
+    "classifier.widths": [32],
     "classifier.head": [64],
-    "classifier.embedding": 8,
+    "classifier.embedding": 16,
+    "classifier.pooling": "mean",
+    "classifier.jitter": 6,
+    "classifier.variation": 1.5,
     "classifier.batch_size": 16,
-    "classifier.steps": 100,
-    "classifier.learning_rate": 0.01,
+    "classifier.steps": 250,
+    "classifier.learning_rate": 0.005,
     "classifier.schedule": "one_cycle",
     "classifier.validation": 0,
 }
@@ -89,7 +92,7 @@ def _averages(experiments: Mapping[str, Experiment], rows: Rows, paper: Paper) -
         data["published"] = [np.nan if one is None else np.diag(one).mean() for one in matrices]
         notes.append("A published rate is the mean of the diagonal of the paper's table.")
     yield Table(name="accuracy", title="Summary: accuracy by setting", data=data, notes=notes)
-    title = "Figure 8: accuracy by setting"
+    title = "As in Figure 8: accuracy by setting"
     yield Bars(name="figure8_averages", title=title, data=data, notes=notes)
 
 
@@ -99,7 +102,7 @@ def _references_curve(experiments: Mapping[str, Experiment], rows: Rows) -> Iter
         for row, one in experiments.items()
     )
     if data["accuracy"].notna().any():
-        title = "Figure 6: accuracy against the number of references, on 68 landmarks"
+        title = "As in Figure 6: accuracy against the number of references, on 68 landmarks"
         yield Curves(name="figure6_references", title=title, data=data, x_label="CPD references")
 
 
@@ -108,10 +111,11 @@ def _confusions(
 ) -> Iterator[Confusion]:
     for row in sorted(experiments.keys() & rows.results, key=lambda r: (_TABLES.get(r, 8), r)):
         published, number = _published(row, paper), _TABLES.get(row)
+        heading = f"As in Table {number}" if number else "Further table"
         yield Confusion.of(
             rows.results[row].confusion,
             published,
             name=f"table{number}_confusion" if number else f"confusion_{row}",
-            title=f"{f'Table {number}' if number else 'Further table'}: confusion at {_label(row)}",
+            title=f"{heading}: confusion at {_label(row)}",
             notes=[] if published is None else ["Published values stand in brackets."],
         )

@@ -42,7 +42,8 @@ class Rows:
             by_reason[" ".join(fault.split())].append(name)
         rows = [(len(names), _some(names), reason) for reason, names in by_reason.items()]
         data = pd.DataFrame(rows, columns=["count", "rows", "reason"])
-        return [Table(name="not_run", title="Not run", data=data)] if rows else []
+        notes = ["A figure none of whose rows ran is left out."]
+        return [Table(name="not_run", title="Not run", data=data, notes=notes)] if rows else []
 
 
 def _some(names: list[str]) -> str:
@@ -50,7 +51,7 @@ def _some(names: list[str]) -> str:
     levels = defaultdict(list)
     for name in names:
         stem, _, level = name.rpartition("-")
-        levels[stem].append(level)
+        levels[stem.replace("+", " + ")].append(level)
     return "; ".join(f"{stem} ({', '.join(some)})" for stem, some in levels.items())
 
 
