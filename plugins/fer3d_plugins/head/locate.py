@@ -14,6 +14,7 @@ from fer3d_plugins.head.search import guess_poses
 
 #: The most median doubt, in millimetres, at each successive look. Past it there is no face.
 DOUBT_LIMITS = (45.0, 20.0, 10.0)
+SMOOTHING_ROUNDS = 4
 #: How far, in millimetres, the median landmark of the scan's own may be from the network's.
 MOST_DISAGREEMENT = 15.0
 #: Each landmark's say in the pose. Expressions move the lips and brows most.
@@ -33,9 +34,9 @@ class Face:
 
 def locate_face(scan: Scan) -> Face:
     """The first guess that still looks like a face once the view has settled on it."""
-    for pose in _starts(scan):
+    for vertices, pose in _starts(scan):
         for limit in DOUBT_LIMITS:
-            depth = rasterize(pose(scan.vertices), scan.triangles, VIEW).depth
+            depth = rasterize(pose(vertices), scan.triangles, VIEW).depth
             face = Face(pose, depth, sight_landmarks(depth))
             if not np.median(face.sighting.doubt) < limit:
                 break
@@ -66,8 +67,22 @@ def _check_agreement(scan: Scan, face: Face) -> None:
         )
 
 
-def _starts(scan: Scan) -> Iterator[Similarity]:
+def _starts(scan: Scan) -> Iterator[tuple[np.ndarray, Similarity]]:
+    """Vertices and poses to try: the scan as it is, then smoothed, for a noisy depth camera's."""
     known, points = given_landmarks(scan)
-    if len(known) >= 3 and np.ptp(points, axis=0).any():
-        yield fit_similarity(points, mean_landmarks()[known], STEADINESS[known])
-    yield from guess_poses(scan.vertices, scan.triangles)
+    for rounds in (0, SMOOTHING_ROUNDS):
+        vertices = _averaged(scan, rounds) if rounds else scan.vertices
+        if len(known) >= 3 and np.ptp(points, axis=0).any():
+            yield vertices, fit_similarity(points, mean_landmarks()[known], STEADINESS[known])
+        yield from ((vertices, pose) for pose in guess_poses(vertices, scan.triangles))
+
+
+def _averaged(scan: Scan, rounds: int) -> np.ndarray:
+    """Each vertex moved to the mean of its triangles' centres. It needs no unit."""
+    corners, vertices = scan.triangles.ravel(), scan.vertices
+    counts = np.maximum(np.bincount(corners, minlength=len(vertices)), 1)[:, None]
+    for _ in range(rounds):
+        centres = vertices[scan.triangles].mean(axis=1).repeat(3, axis=0)
+        sums = [np.bincount(corners, axis, len(vertices)) for axis in centres.T]
+        vertices = np.column_stack(sums) / counts
+    return vertices

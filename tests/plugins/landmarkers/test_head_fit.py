@@ -88,6 +88,11 @@ def test_a_bust_with_hair_and_shoulders():
     assert errors(replace(from_mesh(bust), landmarks=head.landmarks)).mean() < 1.5
 
 
+def test_a_depth_cameras_noise(face):
+    noise = np.random.default_rng(0).normal(0, [0, 0, 2], face.vertices.shape)
+    assert errors(replace(face, vertices=face.vertices + noise)).mean() < 2.5
+
+
 def test_a_coarse_mesh():
     head = whole_head()
     _, cell = np.unique(head.vertices // 7, axis=0, return_inverse=True)
