@@ -1,5 +1,7 @@
 """Depth maps."""
 
+from functools import cache
+
 import numpy as np
 from pydantic import Field
 
@@ -24,9 +26,16 @@ class Depth(FrontView):
     def shades(self, scan: Scan, raster: Raster) -> np.ndarray:
         if not self.relief:
             return (raster.depth[..., None] + self.far) / (self.far + self.near)
-        from scipy.ndimage import gaussian_filter
-
         seen = np.isfinite(raster.depth)
         layers = np.array([np.where(seen, raster.depth, 0), seen], dtype=np.float32)
-        total, share = gaussian_filter(layers, self.relief * self.pixels / self.span, axes=(1, 2))
+        blur = _blur(self.pixels, self.relief * self.pixels / self.span)
+        total, share = blur @ layers @ blur.T
         return 0.5 + (raster.depth - total / np.maximum(share, 1e-6))[..., None] / self.relief
+
+
+@cache
+def _blur(pixels: int, sigma: float) -> np.ndarray:
+    """A Gaussian filter along one axis as a matrix, which is far quicker for a wide filter."""
+    from scipy.ndimage import gaussian_filter1d
+
+    return gaussian_filter1d(np.eye(pixels, dtype=np.float32), sigma, axis=0)
