@@ -77,6 +77,8 @@ class Protocol(Component):
     kind = "protocol"
     #: Only a leaky protocol may put a subject on both sides. Every output then says so.
     leaky: ClassVar[bool] = False
+    #: If false, it tests on recipes that join a scan with others of its subject.
+    scans_alone: ClassVar[bool] = True
 
     def select(self, records: Sequence[Record], /) -> list[Record]:
         """The records that the experiment is about: `splits` gets them, and so does `train`."""

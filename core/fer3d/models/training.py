@@ -60,6 +60,11 @@ def train(
         raise UserError(
             "sweep: a model has one setting. Choose it with --set, and add --set 'sweep={}'."
         )
+    if not loaded.protocol.scans_alone:
+        raise UserError(
+            f"protocol {loaded.protocol.name!r} needs other scans of each test subject, but a "
+            "model labels one scan alone. Train with --set protocol=subject_kfold."
+        )
     records = loaded.protocol.select(list_records(loaded.dataset))
     job = Job(loaded, [Split(augmenting(loaded)(records), [])])
 

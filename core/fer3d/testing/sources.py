@@ -187,4 +187,6 @@ class ProtocolTrial(Trial[Protocol]):
                 f"fold {split.fold} has {min(trained & tested, default='')} on both sides, as a "
                 "scan or as a recipe's parent. Split by subject, then augment the training side.",
             )
-            require(not any(r.parents for r in split.test), f"fold {split.fold} tests on recipes.")
+            if self.component.scans_alone:
+                built = any(record.parents for record in split.test)
+                require(not built, f"fold {split.fold} tests on recipes.")
