@@ -1,0 +1,1 @@
+"""The rows of `bench.py`. Each yields its race, then any others that are for information."""
