@@ -27,6 +27,7 @@ def predictions(right, classes=fer3d.EXPRESSIONS, **columns):
             "checksum": scans,
             "synthetic": False,
             "leaky": False,
+            "personalised": False,
         }
     ).assign(**columns)
 

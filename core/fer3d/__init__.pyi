@@ -38,6 +38,7 @@ from .events import Fold as Fold
 from .events import Run as Run
 from .experiment.experiment import Experiment as Experiment
 from .experiment.experiment import load_experiment as load_experiment
+from .files import sole_writer as sole_writer
 from .files import write_atomically as write_atomically
 from .hookspecs import hookimpl as hookimpl
 from .models.file import load_model as load_model

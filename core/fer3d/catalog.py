@@ -1,9 +1,7 @@
 """Finding plugins and their components."""
 
-import importlib.util
 import inspect
 import logging
-import sys
 from collections.abc import Iterable
 from functools import partial
 from importlib.metadata import EntryPoint, entry_points
@@ -18,8 +16,9 @@ from fer3d import hookspecs
 from fer3d.components import fitted, per_scan, sources
 from fer3d.components.base import Component, Step
 from fer3d.data.item import Item
-from fer3d.digests import code_digest, digest, source_digests
+from fer3d.digests import code_digest, source_digests
 from fer3d.errors import UserError, invalid, unknown
+from fer3d.importing import import_entry_point, import_file
 
 log = logging.getLogger("fer3d")
 
@@ -39,41 +38,6 @@ KINDS: dict[str, type[Component]] = {
         sources.Protocol,
     )
 }
-
-
-LOCAL = "fer3d_local_"
-
-#: The folder and digest of each local plugin and helper module, when it was loaded.
-_loaded: dict[str, tuple[str, str]] = {}
-
-
-def import_file(path: Path) -> ModuleType:
-    """A local plugin's module, run again only after an edit. It can import the files beside it."""
-    name, folder = f"{LOCAL}{digest(str(path))[:12]}", str(path.parent)
-    spec = importlib.util.spec_from_file_location(name, path)
-    if spec is None or not path.is_file():
-        raise UserError(f"{path}: no such Python file. Check the plugin's path.")
-    if folder not in sys.path:
-        sys.path.append(folder)
-    known = sys.modules.get(name)
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    sources = {one: (folder, code) for one, code in source_digests(name).items()}
-    stale = {_loaded[one][0] for one, now in sources.items() if _loaded.get(one, now) != now}
-    if known and name in _loaded and not stale:
-        sys.modules[name] = known
-        return known
-    for helper in sources.keys() - {name} if stale else ():
-        sys.modules.pop(helper, None)
-    for other in (stale - {folder}).intersection(sys.path):
-        sys.path.remove(other)  # It has a helper of the same name, which must not be found first.
-        sys.path.append(other)
-    _loaded.update(sources)
-    del _loaded[name]  # Until it has run to its end.
-    importlib.invalidate_caches()
-    # Not through the loader, whose bytecode cache misses an edit made within the same second.
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    _loaded.update(sources)
-    return module
 
 
 class Offer(NamedTuple):
@@ -103,7 +67,7 @@ class Catalog:
         for point in [one for one in entry_points(group="fer3d") if one.name not in points]:
             points[f"{point.name} ({point.value})" if point.name in points else point.name] = point
         for plugin, point in points.items():
-            if self._add(plugin, point.load):
+            if self._add(plugin, partial(import_entry_point, point)):
                 self.versions[plugin] = point.dist.version if point.dist else "unknown"
             else:
                 log.warning(f"Plugin {plugin} is left out: {self.broken[plugin]}")

@@ -5,13 +5,13 @@ import hashlib
 import importlib.util
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from types import ModuleType
 from weakref import WeakKeyDictionary
 
-from fer3d.errors import UserError
+from fer3d.errors import RunError
 
 _as_loaded: WeakKeyDictionary[ModuleType, str] = WeakKeyDictionary()
 
@@ -57,17 +57,26 @@ def code_digest(module_name: str) -> str:
     return digest(sorted(source_digests(module_name).values()))
 
 
+def note_loaded_code(names: Iterable[str]) -> dict[str, str]:
+    """For those of the modules that are loaded: their digests when they were first noted."""
+    digests = {}
+    for name in names:
+        module = sys.modules.get(name)
+        if module and (file := getattr(module, "__file__", None)):
+            if module not in _as_loaded and Path(file).is_file():
+                _as_loaded[module] = file_digest(Path(file))
+            digests[name] = _as_loaded.get(module, "")
+    return digests
+
+
 def check_loaded_code(expected: Mapping[str, str]) -> None:
     """Refuse to go on if this process runs other code than the keys were made from."""
-    for name, wanted in expected.items():
-        if (module := sys.modules.get(name)) and module.__file__:
-            if module not in _as_loaded:
-                _as_loaded[module] = file_digest(Path(module.__file__))
-            if _as_loaded[module] != wanted:
-                raise UserError(
-                    f"{module.__file__} was edited after it was loaded, or during the run. Run "
-                    "again, with a restarted notebook or cluster if you use one."
-                )
+    for name, loaded in note_loaded_code(expected).items():
+        if loaded != expected[name]:
+            raise RunError(
+                f"{sys.modules[name].__file__} was edited after it was loaded, or during the run. "
+                "Run again, with a restarted notebook or cluster if you use one."
+            )
 
 
 @cache

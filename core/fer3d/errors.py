@@ -14,6 +14,10 @@ class UserError(Exception):
     """Bad input. The message names the file or key, the cause and the remedy."""
 
 
+class RunError(UserError):
+    """A fault of the store or of a plugin, for which the scan in hand must not be blamed."""
+
+
 def unknown(what: str, name: str, choices: Iterable[str]) -> str:
     """A sentence that refuses `name`, with the nearest of `choices` and the whole list."""
     choices = sorted(choices)

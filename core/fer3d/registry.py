@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from fer3d.errors import UserError, invalid, unknown
+from fer3d.files import expanded
 from fer3d.tomlfile import SHIPPED, read_toml
 
 
@@ -52,7 +53,7 @@ class PretrainedModel(BaseModel):
     @field_validator("file")
     @classmethod
     def _from_any_folder(cls, file: Path | None) -> Path | None:
-        return file and file.expanduser().absolute()
+        return file and expanded(file).absolute()
 
     @model_validator(mode="after")
     def _has_weights(self) -> Self:

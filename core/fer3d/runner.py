@@ -50,12 +50,7 @@ class Runner(ExitStack):
     ) -> Result:
         start = time.monotonic()
         jobs = plan(experiment)
-        for caveat in caveats(
-            {
-                "synthetic": any(job.synthetic for job in jobs),
-                "leaky": any(job.experiment.protocol.leaky for job in jobs),
-            }
-        ):
+        for caveat in caveats(experiment.flags):
             log.warning(caveat)
         with reserved(out, experiment.to_table(), overwrite) as folder:
             experiment.make_ready(self.device)

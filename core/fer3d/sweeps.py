@@ -88,7 +88,7 @@ def variant_table(variants: Sequence[Result]) -> pd.DataFrame:
             },
             **{key: variant.metrics[key] for key in ("accuracy", "mean_recall")},
             **dict(zip(("ci95_low", "ci95_high"), variant.metrics["ci95"], strict=True)),
-            **{key: variant.metrics[key] for key in ("synthetic", "leaky")},
+            **variant.flags,
         }
         for variant in variants
     )

@@ -12,6 +12,7 @@ from fer3d.experiment.settings import flattened
 from fer3d.hookspecs import hookimpl
 from fer3d.mlflow_client import WORKSPACE_FILES, experiment_id, mlflow, open_client
 from fer3d.results.folder import RESULT_FILES
+from fer3d.results.metrics import flags_in
 from fer3d.results.result import Result, caveats
 from fer3d.sweeps import as_text
 
@@ -64,7 +65,7 @@ class Tracker(ExitStack):
         # Whatever the user keeps in the folder must not go to a tracking server.
         self._not_ours[run] = {f for f in run.folder.glob("*") if f.name not in RESULT_FILES}
         experiment = run.experiment
-        flags = {"synthetic": experiment.synthetic, "leaky": experiment.protocol.leaky}
+        flags = experiment.flags
         tags = {
             **{name: str(value).lower() for name, value in flags.items()},
             **{_key(f"plugin.{name}"): v for name, v in experiment.catalog.versions.items()},
@@ -95,7 +96,7 @@ class Tracker(ExitStack):
         if not (self._client and run in self._open):
             return
         name = f"fold {fold.fold}" + (f", repeat {fold.repeat}" if fold.repeat else "")
-        flags = {flag: str(fold.predictions[flag].any()).lower() for flag in ("synthetic", "leaky")}
+        flags = {flag: str(holds).lower() for flag, holds in flags_in(fold.predictions).items()}
         child = self._create(name, {**flags, "mlflow.parentRunId": self._open[run]})
         status = "FAILED"
         try:

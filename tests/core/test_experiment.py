@@ -96,3 +96,8 @@ def test_the_workspace_registry_adds_to_the_shipped_one(workspace):
         workspace / "my data"
     )
     assert fer3d.load_registry().datasets["bu3dfe"].apply_at
+
+
+def test_data_outlives_a_dataset_chosen_by_a_setting(workspace):
+    loaded = fer3d.load_experiment("landmarks_svm", data="~nobodys", settings={"dataset": "folder"})
+    assert loaded.dataset.path == workspace / "~nobodys"

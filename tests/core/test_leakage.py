@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -87,3 +90,16 @@ def test_inner_splits_validate_each_original_once_and_share_no_subject(subjects,
     for train, held in splits:
         validated = {records[k].subject for k in held}
         assert not any(records[k].subjects & validated for k in train)
+
+
+def test_a_corrupted_test_scan_does_not_hide_a_copy_in_training(toy, toy_files):
+    Path("other").mkdir()
+    for scan in toy_files.glob("000_*"):
+        shutil.copy(scan, Path("other", scan.name.replace("000", "b")))
+    settings = {
+        "protocol": "cross_dataset",
+        "test_dataset": {"use": "toy_files", "path": "other"},
+        "test_augment": "shake",
+    }
+    with pytest.raises(fer3d.UserError, match=r"000_fear .* and b_fear .* are the same scan"):
+        toy(settings, dataset="toy_files", data=toy_files)

@@ -94,3 +94,21 @@ def test_a_registered_model_loads_by_name(model, toy_files):
         assert fer3d.load_model(uri, plugins=PLUGINS).predict(scan) == model.predict(scan)
     with pytest.raises(fer3d.UserError, match="models:/other/1"):
         fer3d.load_model("models:/other/1")
+
+
+def test_an_unusable_out_is_refused_before_any_training(toy, workspace):
+    with pytest.raises(OSError, match=r"toy\.toml"):
+        fer3d.train("toy.toml", out="toy.toml/model", jobs=0)
+    with fer3d.sole_writer(Path("model")), pytest.raises(fer3d.UserError, match="another run"):
+        fer3d.train("toy.toml", out="model", jobs=0)
+    assert not (workspace / ".fer3d").exists()
+
+
+def test_a_model_is_refused_once_a_plugin_computes_something_else(model, toy_files):
+    plugin, scan = Path("toy_plugin.py"), toy_files / "000_fear.json"
+    expected = model.predict(scan)
+    plugin.write_text(plugin.read_text() + "# A remark changes no score.")
+    assert fer3d.load_model("toy.fer3d", plugins=PLUGINS).predict(scan) == expected
+    plugin.write_text(plugin.read_text().replace("[: self.points]", "[: self.points, ::-1]"))
+    with pytest.raises(fer3d.UserError, match=r"toy\.fer3d: the code of .*extractor flat"):
+        fer3d.load_model("toy.fer3d", plugins=PLUGINS)

@@ -149,3 +149,11 @@ def test_a_local_file_that_failed_is_tried_again(site):
         fer3d.Catalog([file])
     Path("number").write_text("4")
     assert "scale" in fer3d.Catalog([file]).names("transform")
+
+
+def test_an_installed_plugin_edited_after_import_stores_nothing_stale(site, toy):
+    install(site, "lab")
+    fer3d.Catalog()
+    (site / "lab" / "factor.py").write_text("FACTOR = 300")
+    with pytest.raises(fer3d.UserError, match=r"^[^\n]*factor\.py was edited[^\n]*$"):
+        toy(SCALED)

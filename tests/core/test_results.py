@@ -71,3 +71,41 @@ def test_labels_stay_text(toy, label):
     for name in ("predictions.csv", "confusion.csv"):
         cells = pd.read_csv(result.folder / name, dtype=str, header=None).stack()
         assert not cells.str.startswith("=").any()
+
+
+def test_overwriting_spares_the_users_own_files(toy):
+    Path("study").mkdir()
+    Path("study/experiment.toml").write_text("# My notes")
+    with pytest.raises(fer3d.UserError, match="no fer3d run wrote"):
+        toy(out="study", overwrite=True)
+    assert Path("study/experiment.toml").read_text() == "# My notes"
+    toy({"sweep.seed": [0, 1]}, out="out")
+    mine = [Path("out/variants/01_mine/notes.txt"), Path("out/variants/000/notes.txt")]
+    for file in mine:
+        file.parent.mkdir(exist_ok=True)
+        file.touch()
+    toy(out="out", overwrite=True)
+    assert {file for file in Path("out/variants").rglob("*") if file.is_file()} == set(mine)
+
+
+def test_a_dangling_link_for_runs_is_named(toy):
+    Path("runs").symlink_to("unmounted")
+    with pytest.raises(OSError, match="runs"):
+        toy()
+
+
+def test_faulty_files_with_the_same_contents_are_each_named(toy, toy_files):
+    for name in ("001_fear", "004_anger"):
+        (toy_files / f"{name}.json").write_text("")
+    faults = toy({"skip_faulty": True}, dataset="toy_files", data=toy_files).metrics["faults"]
+    assert {name: Path(why.split(":")[0]).stem for name, why in faults.items()} == {
+        "001_fear": "001_fear",
+        "004_anger": "004_anger",
+    }
+
+
+def test_a_plugins_broken_contract_is_not_blamed_on_scans(toy):
+    plugin = Path("toy_plugin.py")
+    plugin.write_text(plugin.read_text().replace("fer3d.PointSet(scan.vertices)", "scan"))
+    with pytest.raises(fer3d.UserError, match=r"^representation cloud gave a Scan[^\n]*$"):
+        toy({"skip_faulty": True})

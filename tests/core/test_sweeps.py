@@ -1,3 +1,6 @@
+from pathlib import Path
+
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -48,3 +51,32 @@ def test_inner_folds_that_cannot_work_are_refused_before_any_work(toy, workspace
     with pytest.raises(fer3d.UserError, match=r"inner folds.*lacks awe"):
         toy(settings)
     assert not (workspace / ".fer3d").exists()
+
+
+def test_setting_a_swept_key_fixes_it(toy):
+    with Path("toy.toml").open("a") as file:
+        file.write("[sweep]\nseed = [0, 1]\nclassifier = ['nearest_mean', 'svm']\n")
+    fixed = fer3d.load_experiment("toy.toml", settings={"seed": 7})
+    assert [variant.seed for variant in fixed.variants_or_self()] == [7, 7]
+    with pytest.raises(fer3d.UserError, match="the sweep over classifier would replace"):
+        fer3d.load_experiment("toy.toml", settings={"classifier.sign": 2})
+
+
+def test_values_from_numpy_are_swept_and_saved(toy):
+    result = toy({"sweep.seed": list(np.arange(2)), "sweep.classifier.sign": np.ones(1)})
+    assert result.experiment["sweep"] == {"seed": [0, 1], "classifier.sign": [1.0]}
+    with pytest.raises(fer3d.UserError, match="false for no component"):
+        fer3d.load_experiment("toy.toml", settings={"sweep.test_augment": [None, "shake"]})
+
+
+def test_a_leaky_variant_marks_the_sweep(toy):
+    sweep = {"sweep.protocol": ["sample_split", "subject_holdout"]}
+    assert fer3d.load_experiment("toy.toml", settings=sweep).flags["leaky"]
+
+
+def test_a_saved_experiment_follows_a_change_of_preset(workspace):
+    first = {"protocol.preset": "bu3dfe_strong", "dataset.subjects": 2}
+    saved = fer3d.load_experiment("landmarks_svm", settings=first).to_table()
+    changed = fer3d.load_experiment(saved, settings={"protocol.preset": "bu3dfe_all"})
+    chosen = changed.protocol.select(changed.dataset.records())
+    assert {record.intensity for record in chosen} == {None, 1, 2, 3, 4}

@@ -43,7 +43,7 @@ def run(
     )
     metrics = result.metrics
     low, high = metrics["ci95"]
-    marks = "".join(f" [{flag}]" for flag in ("synthetic", "leaky") if metrics[flag])
+    marks = "".join(f" [{flag}]" for flag, holds in result.flags.items() if holds)
     print(
         f"{metrics['name']}{marks}: accuracy {metrics['accuracy']:.1%} (95% interval {low:.1%} to "
         f"{high:.1%}) on {metrics['scans']:,} scans of {metrics['subjects']:,} subjects"
@@ -77,7 +77,7 @@ def check(
     )
     splits = plan(loaded)[0].splits
     records = {record for split in splits for record in (*split.train, *split.test)}
-    originals = [record for record in records if not record.parents]
+    originals = [record for record in records if not record.derived]
     support = sum(record.support for record in originals)
     lines = {
         "Scans": f"{len(originals) - support:,}, and {support:,} for support",
@@ -96,5 +96,5 @@ def check(
     print(f"{loaded.name} is valid.")
     for name, text in lines.items():
         print(f"  {name}: {text}")
-    for caveat in caveats({"synthetic": loaded.synthetic, "leaky": loaded.protocol.leaky}):
+    for caveat in caveats(loaded.flags):
         print(caveat)

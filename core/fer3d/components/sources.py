@@ -77,7 +77,8 @@ class Protocol(Component):
     kind = "protocol"
     #: Only a leaky protocol may put a subject on both sides. Every output then says so.
     leaky: ClassVar[bool] = False
-    #: If false, it tests on recipes that join a scan with others of its subject.
+    #: If false, it tests on recipes that join a scan with others of its subject. Every
+    #: output then says that the run is personalised.
     scans_alone: ClassVar[bool] = True
 
     def select(self, records: Sequence[Record], /) -> list[Record]:

@@ -41,6 +41,11 @@ class Record:
     #: Whether it comes from the experiment's `test_dataset`.
     external: bool = False
 
+    @property
+    def derived(self) -> bool:
+        """Whether it is an extra scan. A recipe with its first parent's id stands in for it."""
+        return bool(self.parents) and self.id != self.parents[0].id
+
     @cached_property
     def subjects(self) -> frozenset[str]:
         """Everyone whose face goes into it."""
@@ -76,7 +81,7 @@ def inner_splits(
 
     Validation holds original scans only, and recipes from its subjects leave the training side.
     """
-    subjects = {record.subject for record in records if not record.parents and not record.support}
+    subjects = {record.subject for record in records if not record.derived and not record.support}
     if len(subjects) < 2:
         raise UserError(
             f"validating by subject needs at least 2 training subjects, but there is "
@@ -86,7 +91,7 @@ def inner_splits(
         (
             np.flatnonzero([not record.subjects & held for record in records]),
             np.flatnonzero(
-                [r.subject in held and not r.parents and not r.support for r in records]
+                [r.subject in held and not r.derived and not r.support for r in records]
             ),
         )
         for held in subject_folds(subjects, min(folds, len(subjects)), seed)

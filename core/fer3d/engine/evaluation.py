@@ -38,8 +38,8 @@ class Job:
     skipped: dict[str, str] = field(default_factory=dict)
 
     @cached_property
-    def synthetic(self) -> bool:
-        return self.experiment.synthetic
+    def flags(self) -> dict[str, bool]:
+        return self.experiment.flags
 
     def records(self) -> list[Record]:
         return list(dict.fromkeys(r for split in self.splits for r in (*split.train, *split.test)))
@@ -109,7 +109,7 @@ def _refuse_copies(job: Job, prepared: Prepared) -> None:
     first: dict[str, Record] = {}
     copies = []
     for record in sources(job.records()):
-        if not record.parents and record in prepared.entries:
+        if not record.derived and record in prepared.entries:
             other = first.setdefault(prepared.entries[record].notes["shape"], record)
             if other.subject != record.subject:
                 copies.append(
@@ -132,7 +132,7 @@ def _extract(jobs: Sequence[Job], prepared: Prepared, store: Store, workers: Wor
     for (job, name), link in links.items():
         job.features[name] = Features(link.shelf.folder.name, link.step.gives, stored[link.shelf])
     for job in jobs:
-        job.leave_out({record: faults[key] for record, key in job.keys.items() if key in faults})
+        job.leave_out({r: faults[key].told_of(r) for r, key in job.keys.items() if key in faults})
 
 
 def fit_folds(jobs: Sequence[Job], store: Store, workers: Workers) -> list[list[FittedFold]]:

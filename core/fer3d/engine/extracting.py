@@ -12,11 +12,11 @@ from fer3d.components.sources import Augmenter
 from fer3d.data.records import Record
 from fer3d.data.scan import Scan
 from fer3d.engine import steps
-from fer3d.engine.preparing import Prepared, batches, fault, is_built_late, sources
+from fer3d.engine.preparing import Fault, Prepared, batches, is_built_late, sources
 from fer3d.engine.shards import Entry, Row, Shelf
 from fer3d.engine.store import Store
 from fer3d.engine.workers import Task, Work, Workers
-from fer3d.errors import UserError
+from fer3d.errors import RunError, UserError
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ Stored = dict[Shelf, dict[str, Entry]]
 
 
 @dataclass(frozen=True)
-class ExtractTask(Task[tuple[Stored, dict[str, str]]]):
+class ExtractTask(Task[tuple[Stored, dict[str, Fault]]]):
     """Gives the new entries, and the faults of scans by key."""
 
     links: Sequence[Link]
@@ -48,9 +48,11 @@ class ExtractTask(Task[tuple[Stored, dict[str, str]]]):
     scans: Mapping[Record, Entry]
     stored: Stored
 
-    def run(self, work: Work) -> tuple[Stored, dict[str, str]]:
+    def run(self, work: Work) -> tuple[Stored, dict[str, Fault]]:
         try:
             return self._extract(list(self.records), work), {}
+        except RunError:
+            raise
         except UserError:
             pass
         # Take the scans one at a time, to find which are at fault.
@@ -60,8 +62,10 @@ class ExtractTask(Task[tuple[Stored, dict[str, str]]]):
             try:
                 for shelf, entries in self._extract([key], work).items():
                     written[shelf] |= entries
+            except RunError:
+                raise
             except UserError as error:
-                faults[key] = fault(record, error)
+                faults[key] = Fault.of(record, error)
         return written, faults
 
     def _extract(self, keys: list[str], work: Work) -> Stored:
@@ -112,7 +116,7 @@ class ExtractTask(Task[tuple[Stored, dict[str, str]]]):
 
 def extract(
     wanted: Mapping[Link, Mapping[str, Record]], prepared: Prepared, workers: Workers
-) -> tuple[Stored, dict[str, str]]:
+) -> tuple[Stored, dict[str, Fault]]:
     """The entries of each link for its records, computing the missing ones; and faults by key."""
     stored: Stored = {link.shelf: link.shelf.find(records) for link, records in wanted.items()}
     lacking: dict[str, list[Link]] = defaultdict(list)
@@ -143,7 +147,7 @@ def extract(
         for links, keys in groups.items()
         for batch in batches(keys)
     ]
-    faults: dict[str, str] = {}
+    faults: dict[str, Fault] = {}
     for written, faulty in workers.map(f"Computing features of {len(lacking):,} scans", tasks):
         faults |= faulty
         for shelf, entries in written.items():

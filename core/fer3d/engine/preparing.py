@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from fer3d.engine import steps
 from fer3d.engine.shards import Entry, Row, Shelf, content_key, file_checksum
 from fer3d.engine.store import Store
 from fer3d.engine.workers import Task, Work, Workers
-from fer3d.errors import UserError
+from fer3d.errors import RunError, UserError
 from fer3d.experiment.pipeline import Preparation
 
 T = TypeVar("T")
@@ -44,18 +44,42 @@ def sources(records: Iterable[Record]) -> list[Record]:
 
 
 def raw_scan(record: Record) -> Scan:
+    return _raw_and_original(record)[0]
+
+
+def _raw_and_original(record: Record) -> tuple[Scan, Scan]:
+    """The record's scan, and the dataset's scan that it comes from by first parents."""
     if isinstance(record.maker, Dataset):
-        return record.maker.load(record)
+        scan = record.maker.load(record)
+        return scan, scan
     assert record.maker is not None
-    return record.maker.build([raw_scan(parent) for parent in record.parents], **record.options)
+    parents, originals = zip(*map(_raw_and_original, record.parents), strict=True)
+    return record.maker.build(list(parents), **record.options), originals[0]
 
 
-def fault(record: Record, error: Exception) -> str:
-    if isinstance(error, OSError):
-        return f"{error.filename or record.id}: {error.strerror or error}. Check that file."
-    name = record.files[0] if record.files else record.id
-    named = any(file.name in str(error) for file in record.files)
-    return str(error) if named else f"{name}: {error}"
+@dataclass(frozen=True)
+class Fault:
+    """Why a scan can't be used. Scans with the same contents are worked on once, and share it."""
+
+    scan: str
+    text: str
+
+    @classmethod
+    def of(cls, record: Record, error: Exception) -> Self:
+        if isinstance(error, OSError):
+            text = f"{error.filename or record.id}: {error.strerror or error}. Check that file."
+        elif any(file.name in str(error) for file in record.files):
+            text = str(error)
+        else:
+            text = f"{_place(record)}: {error}"
+        return cls(record.id, text)
+
+    def told_of(self, record: Record) -> str:
+        return self.text if record.id == self.scan else f"{_place(record)}: a copy of {self.text}"
+
+
+def _place(record: Record) -> object:
+    return record.files[0] if record.files else record.id
 
 
 def _shape_key(scan: Scan) -> str:
@@ -67,7 +91,7 @@ def _shape_key(scan: Scan) -> str:
 
 
 @dataclass(frozen=True)
-class PrepareTask(Task[dict[str, Entry | str]]):
+class PrepareTask(Task[dict[str, Entry | Fault]]):
     """Gives each key's entry, or the fault of its scan."""
 
     preparation: Preparation
@@ -76,9 +100,9 @@ class PrepareTask(Task[dict[str, Entry | str]]):
     landmark_shelf: Shelf
     stored_landmarks: Mapping[str, Entry]
 
-    def run(self, work: Work) -> dict[str, Entry | str]:
+    def run(self, work: Work) -> dict[str, Entry | Fault]:
         rows, landmark_rows = [], []
-        faults: dict[str, Entry | str] = {}
+        faults: dict[str, Entry | Fault] = {}
 
         def recall(key: str, find: Callable[[], Landmarks]) -> Landmarks:
             if key in self.stored_landmarks:
@@ -90,18 +114,20 @@ class PrepareTask(Task[dict[str, Entry | str]]):
         for key, record in self.records.items():
             try:
                 with work.timing("reading"):
-                    raw = raw_scan(record)
+                    raw, original = _raw_and_original(record)
                 scan = steps.with_landmarks(raw, self.preparation, work, partial(recall, key))
                 arrays = steps.preprocessed(scan, self.preparation, work).to_arrays()
+            except RunError:
+                raise
             except (UserError, OSError) as error:
-                faults[key] = fault(record, error)
+                faults[key] = Fault.of(record, error)
                 continue
             except Exception as error:
                 error.add_note(f"It was raised for the scan {record.id}.")
                 raise
             notes = {
                 "content": content_key(arrays),
-                "shape": _shape_key(raw),
+                "shape": _shape_key(original),
                 "landmarks": scan.landmark_source,
             }
             rows.append(Row(key, record.id, arrays, notes))
@@ -147,7 +173,7 @@ def prepare(
         try:
             return source_key(record)
         except OSError as error:
-            faults[record] = fault(record, error)
+            faults[record] = Fault.of(record, error).text
             return ""
 
     with ThreadPoolExecutor(4) as threads:
@@ -158,7 +184,7 @@ def prepare(
         digest(landmark_shelf.folder.name, [store.key(step) for step in preparation.steps]),
         f"preprocessed by {', '.join(f'{step.name}({step})' for step in preparation.steps)}",
     )
-    found: dict[str, Entry | str] = {**shelf.find(keys.values())}
+    found: dict[str, Entry | Fault] = {**shelf.find(keys.values())}
     missing = {key: record for record, key in keys.items() if key not in found}
     landmarks = landmark_shelf.find(missing) if missing else {}
     tasks = [
@@ -178,5 +204,5 @@ def prepare(
         if isinstance(result_or_fault := found[key], Entry):
             entries[record] = result_or_fault
         else:
-            faults[record] = result_or_fault
+            faults[record] = result_or_fault.told_of(record)
     return Prepared(entries, faults)

@@ -21,7 +21,7 @@ import xxhash
 
 from fer3d.data.item import Item
 from fer3d.digests import check_loaded_code
-from fer3d.errors import UserError
+from fer3d.errors import RunError
 from fer3d.files import write_atomically
 
 FORMAT = 1
@@ -57,7 +57,7 @@ class Entry:
                 array = np.empty(math.prod(shape), dtype)
                 file.seek(offset)
                 if file.readinto(array.view(np.uint8).data) != array.nbytes:
-                    raise UserError(f"{self.shard}: it was cut short during the run. Run again.")
+                    raise RunError(f"{self.shard}: it was cut short during the run. Run again.")
                 arrays[name] = array.reshape(shape)
         return arrays
 
@@ -138,7 +138,7 @@ class Shelf:
                 for name, given in row.arrays.items():
                     array = np.asarray(given)
                     if array.dtype.kind not in "biufcS":
-                        raise UserError(
+                        raise RunError(
                             f"{self.step}: {name!r} must be an array of numbers or bytes."
                         )
                     offset = group.create_dataset(name, data=array).id.get_offset()

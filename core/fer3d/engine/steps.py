@@ -12,7 +12,7 @@ from fer3d.components.per_scan import PerScan
 from fer3d.data.item import Item
 from fer3d.data.scan import LANDMARK_NAMES, Landmarks, Scan
 from fer3d.engine.workers import Work
-from fer3d.errors import UserError
+from fer3d.errors import RunError, UserError
 from fer3d.experiment.pipeline import Preparation
 
 
@@ -23,10 +23,10 @@ def label(step: Step) -> str:
 def checked(step: Step, results: Sequence[Any], count: int) -> list[Any]:
     """A step's results, unless it broke its contract."""
     if len(results) != count:
-        raise UserError(f"{label(step)} gave {len(results)} results for {count} scans. Fix it.")
+        raise RunError(f"{label(step)} gave {len(results)} results for {count} scans. Fix it.")
     for result in results:
         if not isinstance(result, step.gives):
-            raise UserError(
+            raise RunError(
                 f"{label(step)} gave a {type(result).__name__}, but declares "
                 f"fer3d.{step.gives.__name__}. Fix the plugin."
             )

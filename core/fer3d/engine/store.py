@@ -1,7 +1,7 @@
 """The feature store: a shelf of shards for each step, found by a key for all that made them."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -11,11 +11,23 @@ from filelock import FileLock
 from fer3d.components.base import Component, Step
 from fer3d.digests import digest, source_digests
 from fer3d.engine.shards import FORMAT, Shelf
+from fer3d.files import expanded
 from fer3d.leases import lease
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("FER3D_CACHE") or ".fer3d").expanduser().absolute()
+    return expanded(os.environ.get("FER3D_CACHE") or ".fer3d").absolute()
+
+
+def code_of(
+    component: Component, sources: Callable[[str], dict[str, str]] = source_digests
+) -> dict[str, str]:
+    """The digests of its modules, with those of its bases and data types, by name."""
+    classes = [cls for cls in type(component).__mro__ if issubclass(cls, Component)]
+    modules = {cls.__module__ for cls in classes if not cls.__module__.startswith("fer3d.")}
+    if isinstance(component, Step):
+        modules |= {item.__module__ for item in (*component.takes, component.gives)}
+    return {name: code for module in modules for name, code in sources(module).items()}
 
 
 class Store(ExitStack):
@@ -38,13 +50,9 @@ class Store(ExitStack):
             self.enter_context(lease(self.root))
 
     def key(self, component: Component) -> str:
-        """Covers parameters, fingerprint and code, with the code of its bases and data types."""
+        """Covers parameters, fingerprint and code."""
         if id(component) not in self._keys:
-            classes = [cls for cls in type(component).__mro__ if issubclass(cls, Component)]
-            modules = {cls.__module__ for cls in classes if not cls.__module__.startswith("fer3d.")}
-            if isinstance(component, Step):
-                modules |= {item.__module__ for item in (*component.takes, component.gives)}
-            code = {name: one for module in modules for name, one in self._sources(module).items()}
+            code = code_of(component, self._sources)
             self._code |= code
             parameters = component.model_dump(mode="json", exclude=set(component.unkeyed))
             parts = (parameters, component.fingerprint(), sorted(code.values()))

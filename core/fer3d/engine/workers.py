@@ -11,10 +11,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from fer3d.catalog import Catalog, import_file
+from fer3d.catalog import Catalog
 from fer3d.engine.pools import DIED, DaskPool, LocalPool, Pool
 from fer3d.engine.progress import progress_bar
 from fer3d.errors import UserError
+from fer3d.importing import import_file
 
 T = TypeVar("T")
 

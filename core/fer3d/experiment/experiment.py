@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import tomli_w
 from pydantic import Field
 
 from fer3d.catalog import Catalog
@@ -14,7 +15,8 @@ from fer3d.components.base import Component, Device
 from fer3d.components.sources import Augmenter, Dataset, Protocol
 from fer3d.errors import UserError, all_faults, naming, unknown, validated
 from fer3d.experiment.pipeline import Pipeline, PipelineTable, as_table
-from fer3d.experiment.settings import with_settings
+from fer3d.experiment.settings import axes_left_free, with_settings
+from fer3d.files import expanded
 from fer3d.registry import load_registry
 from fer3d.tomlfile import SHIPPED, read_toml
 
@@ -57,8 +59,15 @@ class Experiment:
     variants: tuple[tuple[dict[str, Any], "Experiment"], ...] = ()
 
     @property
-    def synthetic(self) -> bool:
-        return any(d.is_synthetic() for d in (self.dataset, self.test_dataset) if d is not None)
+    def flags(self) -> dict[str, bool]:
+        """What every output must say of it, or of any of its variants."""
+        runs = self.variants_or_self()
+        datasets = (one for run in runs for one in (run.dataset, run.test_dataset) if one)
+        return {
+            "synthetic": any(dataset.is_synthetic() for dataset in datasets),
+            "leaky": any(run.protocol.leaky for run in runs),
+            "personalised": any(not run.protocol.scans_alone for run in runs),
+        }
 
     def variants_or_self(self) -> list["Experiment"]:
         return [variant for _, variant in self.variants] or [self]
@@ -114,13 +123,12 @@ def load_experiment(
         for key in ("dataset", "landmarker", "preprocess", "protocol")
     }
     given = dict(source) if isinstance(source, Mapping) else _read(path or Path(source))
+    options = {"dataset.use": dataset, "dataset.path": data}
+    changes = {k: value for k, value in options.items() if value is not None} | dict(settings or {})
     with naming(path.name if path else "experiment"):
-        table = with_settings(defaults | {"name": "experiment"} | given, {})
-        if dataset is not None:
-            table = with_settings(table, {"dataset.use": dataset})
-        if data is not None:
-            table = with_settings(table, {"dataset.path": str(data)})
-        table = with_settings(table, settings or {})
+        if isinstance(given.get("sweep"), dict) and "sweep" not in changes:
+            given["sweep"] = axes_left_free(dict(_axes(given["sweep"])), changes)
+        table = with_settings(defaults | {"name": "experiment"} | given, changes)
         parsed = validated(ExperimentTable, table)
         experiment = _build(parsed, Catalog([*parsed.plugins, *plugins]))
         return replace(experiment, variants=tuple(_variants(table, experiment)))
@@ -143,7 +151,7 @@ def _read(path: Path) -> dict[str, Any]:
     def located(given: Any) -> Any:
         if not isinstance(given, str):
             return given
-        places = {(start / Path(given).expanduser()).resolve() for start in (path.parent, Path())}
+        places = {(start / expanded(given)).resolve() for start in (path.parent, Path())}
         found = sorted(str(place) for place in places if place.exists())
         if len(found) > 1:
             raise UserError(f"{path}: {given!r} could be {' or '.join(found)}. Give its full path.")
@@ -170,7 +178,7 @@ def build_dataset(spec: Any, catalog: Catalog, where: str = "dataset") -> Datase
     elif isinstance(name, str) and name not in catalog.names("dataset") and not catalog.broken:
         raise UserError(f"{where}: {unknown('dataset', name, {*named, *catalog.names('dataset')})}")
     if isinstance(table.get("path"), str | Path):
-        table["path"] = Path(table["path"]).expanduser().absolute()
+        table["path"] = expanded(table["path"]).absolute()
     return catalog.build("dataset", table, where)
 
 
@@ -216,6 +224,13 @@ def _variants(
     for key, values in base.sweep.items():
         if not (isinstance(values, list) and values):
             raise UserError(f"sweep.{key}: give a list of the values to try, as in [16, 32].")
+        try:
+            tomli_w.dumps({key: values})
+        except TypeError as error:
+            raise UserError(
+                f"sweep.{key}: an experiment file can't hold these values ({error}). Use numbers, "
+                "text, lists and tables, and false for no component."
+            ) from error
         if key.split(".")[0] in ("name", "plugins", "sweep"):
             raise UserError(f"sweep.{key}: this key can't be swept. Use separate experiments.")
     if (size := math.prod(map(len, base.sweep.values()))) > MAX_VARIANTS:

@@ -1,9 +1,12 @@
 """Changing an experiment's table by dotted keys, for `--set` and for sweeps."""
 
-import copy
+import itertools
 import tomllib
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from fer3d.errors import UserError, naming, unknown
 
@@ -22,14 +25,42 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, Any]:
     return settings
 
 
+def _plain(value: Any) -> Any:
+    """A deep copy, with paths and NumPy's values as a TOML file would give them."""
+    if isinstance(value, Mapping):
+        return {key: _plain(one) for key, one in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(one) for one in value]
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return str(value) if isinstance(value, Path) else value
+
+
+def axes_left_free(axes: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A sweep's axes, less those that `settings` fix. No setting may be lost to the others."""
+    fixed = {key.removesuffix(".use") for key in settings}
+    free = {axis: values for axis, values in axes.items() if axis.removesuffix(".use") not in fixed}
+    # An axis of `streams` picks among them, and replaces none.
+    for axis, key in itertools.product(free.keys() - {"streams"}, settings):
+        swept, given = axis.split("."), key.split(".")
+        if len(swept) <= len(given) and all(
+            a == b or "*" in (a, b) for a, b in zip(swept, given, strict=False)
+        ):
+            raise UserError(
+                f"{key}: the sweep over {axis} would replace this setting. Set {axis} itself, or "
+                "change the sweep."
+            )
+    return free
+
+
 def with_settings(table: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
-    changed = copy.deepcopy(dict(table))
+    changed = _plain(table)
     subset = isinstance(settings.get("streams"), list)
     # Components are chosen before their parameters are set, and streams are dropped last.
     for key in sorted(settings, key=lambda key: key.removesuffix(".use").count(".")):
         if not (subset and key == "streams"):
             with naming(key):
-                _assign(changed, _parts(key), copy.deepcopy(settings[key]))
+                _assign(changed, _parts(key), _plain(settings[key]))
     if subset:
         streams = changed.get("streams", {})
         for name in settings["streams"]:
@@ -48,7 +79,7 @@ def _assign(node: Any, parts: list[str], value: Any) -> None:
     head, *rest = parts
     if head == "*":
         for each in range(len(node)) if isinstance(node, list) else list(node):
-            _assign(node, [str(each), *rest], copy.deepcopy(value))
+            _assign(node, [str(each), *rest], _plain(value))
         return
     place: Any = _position(node, head) if isinstance(node, list) else head
     if not rest:

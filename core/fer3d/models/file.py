@@ -6,6 +6,7 @@ the files that the user passes, so opening a model runs no code from it.
 
 import json
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
@@ -24,6 +25,7 @@ from fer3d.errors import UserError, naming, validated
 from fer3d.experiment.pipeline import Pipeline, PipelineTable
 from fer3d.files import write_atomically
 from fer3d.models.model import Model
+from fer3d.models.probe import PLACE, Probe, check_probe, make_probe
 
 FORMAT = 1
 
@@ -39,6 +41,7 @@ class Header(BaseModel):
     validation_accuracy: float
     #: What each step needs beyond this file, such as the checksum of pretrained weights.
     needs: list[Any]
+    probe: Probe
     checksum: str = ""
 
     def checksum_with(self, arrays: Mapping[str, np.ndarray]) -> str:
@@ -52,10 +55,12 @@ def _needs(pipeline: Pipeline) -> list[Any]:
 
 
 def save_model(model: Model, path: str | Path) -> None:
+    probe, face = make_probe(model)
+    states = {place: step.state for place, step in model.pipeline.fitted_steps().items()}
     arrays = {
         f"{place}/{name}": np.array(array, order="C")
-        for place, step in model.pipeline.fitted_steps().items()
-        for name, array in step.state.items()
+        for place, state in (states | {PLACE: face}).items()
+        for name, array in state.items()
     }
     header = Header(
         format=FORMAT,
@@ -67,6 +72,7 @@ def save_model(model: Model, path: str | Path) -> None:
         synthetic=model.synthetic,
         validation_accuracy=model.validation_accuracy,
         needs=_needs(model.pipeline),
+        probe=probe,
     )
     header.checksum = header.checksum_with(arrays)
     Path(path).parent.mkdir(parents=True, exist_ok=True)
@@ -100,19 +106,21 @@ def load_model(
                     f"it was trained with {saved}, but this workspace has {here}. Supply the same "
                     "weights in registry.toml, or train again."
                 )
-    states: dict[str, dict[str, np.ndarray]] = {place: {} for place in pipeline.fitted_steps()}
-    for key, array in arrays.items():
-        place, _, name = key.partition("/")
-        states.setdefault(place, {})[name] = array
-    return Model(
-        header.name,
-        pipeline.with_states(states),
-        header.classes,
-        header.temperature,
-        header.synthetic,
-        header.validation_accuracy,
-        catalog,
-    )
+        states: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+        for key, array in arrays.items():
+            place, _, name = key.partition("/")
+            states[place][name] = array
+        model = Model(
+            header.name,
+            pipeline.with_states(states),
+            header.classes,
+            header.temperature,
+            header.synthetic,
+            header.validation_accuracy,
+            catalog,
+        )
+        check_probe(model, header.probe, states[PLACE])
+    return model
 
 
 def read_model_file(path: Path) -> tuple[Header, dict[str, np.ndarray]]:

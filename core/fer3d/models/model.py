@@ -51,10 +51,11 @@ class Model:
 
     def probabilities(self, scans: Sequence[Scan]) -> np.ndarray:
         """(scans, classes), for scans that are already preprocessed."""
+        return softmax(self.logits(scans), axis=1)
+
+    def logits(self, scans: Sequence[Scan]) -> np.ndarray:
         scores = [row.values for batch in batches(scans) for row in self._scores(batch)]
-        return softmax(
-            np.reshape(scores, (len(scans), len(self.classes))) / self.temperature, axis=1
-        )
+        return np.reshape(scores, (len(scans), len(self.classes))) / self.temperature
 
     def _scores(self, scans: Sequence[Scan]) -> list[Any]:
         results = {}

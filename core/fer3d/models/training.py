@@ -16,7 +16,8 @@ from fer3d.engine.splitting import augmenting, check_splits, list_records, valid
 from fer3d.engine.store import Store
 from fer3d.engine.workers import Workers
 from fer3d.errors import UserError
-from fer3d.experiment.experiment import ExperimentSource, load_experiment
+from fer3d.experiment.experiment import Experiment, ExperimentSource, load_experiment
+from fer3d.files import sole_writer
 from fer3d.models.file import save_model
 from fer3d.models.model import Model
 
@@ -50,16 +51,27 @@ def train(
     cluster: str | None = None,
 ) -> Model:
     """What `fer3d train` does. Landmarks are automatic, as in prediction, by default."""
-    if out is not None and (Path(out).is_dir() or (Path(out).exists() and not overwrite)):
-        raise UserError(f"{out}: it exists. Choose another file for --out, or pass --overwrite.")
     settings = {"landmarks": "automatic", **(settings or {})}
     loaded = load_experiment(
         experiment, dataset=dataset, data=data, settings=settings, plugins=plugins
     )
+    if out is None:
+        return _fit_model(loaded, jobs, device, cluster)
+    path = Path(out)
+    if path.is_dir():
+        raise UserError(f"{out}: it is a folder, and a model is one file. Give --out a file name.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with sole_writer(path):
+        if path.exists() and not overwrite:
+            raise UserError(f"{out}: it exists. Choose another --out, or pass --overwrite.")
+        model = _fit_model(loaded, jobs, device, cluster)
+        save_model(model, path)
+    return model
+
+
+def _fit_model(loaded: Experiment, jobs: int | None, device: Device, cluster: str | None) -> Model:
     if loaded.sweep:
-        raise UserError(
-            "sweep: a model has one setting. Choose it with --set, and add --set 'sweep={}'."
-        )
+        raise UserError("sweep: a model has one setting. Choose it with --set, for each swept key.")
     if not loaded.protocol.scans_alone:
         raise UserError(
             f"protocol {loaded.protocol.name!r} needs other scans of each test subject, but a "
@@ -81,7 +93,7 @@ def train(
         [[whole, *inner]] = fit_folds([replace(job, splits=with_inner_splits())], store, workers)
         scores = np.concatenate([fold.scores() for fold in inner])
         labels = np.array([whole.classes.index(r.label) for fold in inner for r in fold.split.test])
-        model = Model(
+        return Model(
             name=loaded.name,
             pipeline=loaded.pipeline.with_states(
                 {k: fit.state.read() for k, fit in whole.fits.items()}
@@ -92,6 +104,3 @@ def train(
             validation_accuracy=float(np.mean(scores.argmax(axis=1) == labels)),
             catalog=loaded.catalog,
         )
-    if out is not None:
-        save_model(model, out)
-    return model

@@ -9,6 +9,16 @@ import pandas as pd
 
 RESAMPLES = 10_000
 SCORE = "score_"
+#: Each flag of a run, and what every display of its figures must then say.
+CAVEATS = {
+    "synthetic": "Synthetic faces: these figures say nothing about accuracy on real people.",
+    "leaky": "Leaky protocol: test subjects are in training, so these figures are too high.",
+    "personalised": "Personalised: another scan of each test subject is known, an easier task.",
+}
+
+
+def flags_in(predictions: pd.DataFrame) -> dict[str, bool]:
+    return {flag: bool(predictions[flag].any()) for flag in CAVEATS}
 
 
 def classes_in(predictions: pd.DataFrame) -> list[str]:
@@ -69,8 +79,7 @@ def summary(predictions: pd.DataFrame) -> dict[str, Any]:
         "ci95": list(accuracy_interval(predictions)),
         "scans": len(scans),
         "subjects": int(predictions["subject"].nunique()),
-        "synthetic": bool(predictions["synthetic"].any()),
-        "leaky": bool(predictions["leaky"].any()),
+        **flags_in(predictions),
         "recall": {c: float(recalls[c]) for c in classes_in(predictions) if c in recalls},
         "landmark_sources": {k: int(n) for k, n in scans["landmarks"].value_counts().items()},
     }

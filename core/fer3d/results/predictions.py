@@ -8,8 +8,7 @@ from fer3d.results.metrics import SCORE
 
 
 def fold_result(fitted: FittedFold) -> Fold:
-    split, experiment = fitted.split, fitted.job.experiment
-    scores = fitted.scores()
+    split, scores = fitted.split, fitted.scores()
     predictions = pd.DataFrame(
         {
             "scan": [record.id for record in split.test],
@@ -22,8 +21,7 @@ def fold_result(fitted: FittedFold) -> Fold:
             "intensity": pd.array([record.intensity for record in split.test], dtype="Int64"),
             "landmarks": [fitted.job.notes[record]["landmarks"] for record in split.test],
             "checksum": [fitted.job.notes[record]["shape"][:12] for record in split.test],
-            "synthetic": fitted.job.synthetic,
-            "leaky": experiment.protocol.leaky,
+            **fitted.job.flags,
         }
     )
     curves = {

@@ -13,12 +13,10 @@ import tomli_w
 
 from fer3d.errors import UserError
 from fer3d.files import write_atomically
-from fer3d.results.metrics import classes_in, confusion, summary
+from fer3d.results.metrics import CAVEATS, classes_in, confusion, flags_in, summary
 from fer3d.results.tables import read_table, write_table
 
 FORMAT = 1
-SYNTHETIC = "Synthetic faces: these figures say nothing about accuracy on real people."
-LEAKY = "Leaky protocol: test subjects are in training, so these figures are too high."
 
 
 @dataclass(frozen=True)
@@ -60,6 +58,11 @@ class Result:
         return [Result(self.folder / name) for name in self.metrics.get("variants", [])]
 
     @property
+    def flags(self) -> dict[str, bool]:
+        """Whether it is `synthetic`, `leaky` and `personalised`."""
+        return flags_in(self.predictions)
+
+    @property
     def caveats(self) -> list[str]:
         """What any display of these figures must say."""
         return caveats(self.metrics)
@@ -84,7 +87,7 @@ class Result:
 
 
 def caveats(flags: Mapping[str, Any]) -> list[str]:
-    return [text for flag, text in (("synthetic", SYNTHETIC), ("leaky", LEAKY)) if flags.get(flag)]
+    return [text for flag, text in CAVEATS.items() if flags.get(flag)]
 
 
 def load_result(folder: str | Path) -> Result:

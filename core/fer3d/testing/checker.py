@@ -13,11 +13,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from fer3d.catalog import KINDS, LOCAL, Catalog, checked_class
+from fer3d.catalog import KINDS, Catalog, checked_class
 from fer3d.components.base import Component
 from fer3d.components.sources import Dataset
 from fer3d.engine.workers import Task, Work, Workers
 from fer3d.errors import UserError, invalid
+from fer3d.importing import LOCAL
 from fer3d.testing.cases import cases
 from fer3d.testing.targets import find_target
 from fer3d.testing.trial import Breach, Trial, plain, require_same

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from fer3d.catalog import Catalog, Offer
 from fer3d.errors import UserError, unknown
+from fer3d.files import expanded
 from fer3d.tomlfile import read_toml
 
 
 def find_target(target: str | Path | None) -> tuple[Catalog, list[Offer], dict[str, str]]:
     """A catalog that holds the target, the target's components, and its broken plugins."""
-    path = Path(target or ".").expanduser().resolve()
+    path = expanded(target or ".").resolve()
     files, points = [], []
     if path.is_dir():
         for folder in [path] if target else [path, *path.parents]:

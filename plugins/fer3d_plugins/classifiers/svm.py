@@ -151,7 +151,7 @@ def couple(margins: np.ndarray, classes: int) -> np.ndarray:
 def _originals_first(training: Training[Streams], limit: int) -> np.ndarray:
     """Up to `limit` indices. Augmented scans come last, since only originals can validate."""
     order = np.random.default_rng(training.seed).permutation(len(training.records)).tolist()
-    order.sort(key=lambda index: bool(training.records[index].parents))
+    order.sort(key=lambda index: training.records[index].derived)
     return np.sort(order[:limit])
 
 

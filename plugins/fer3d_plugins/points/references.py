@@ -22,7 +22,7 @@ class ReferenceAugmenter(Augmenter):
 
     def neutrals(self, records: Sequence[Record]) -> dict[str, Record]:
         """Each subject's first neutral scan, be it a support record or one of a class."""
-        found = (record for record in records if record.label == NEUTRAL and not record.parents)
+        found = (record for record in records if record.label == NEUTRAL and not record.derived)
         return {r.subject: r for r in sorted(found, key=lambda r: r.id, reverse=True)}
 
     def pairs(self, records: Sequence[Record], seed: int) -> Iterator[tuple[Record, Record]]:

@@ -45,7 +45,7 @@ class Exhibit:
     #: The numbers, as its CSV file holds them. Accuracies run from 0 to 1.
     data: pd.DataFrame
     notes: Sequence[str] = ()
-    #: Its CSV file's `synthetic` and `leaky` columns, where they differ from the whole study's.
+    #: Its CSV file's columns of flags, such as `leaky`, where they differ from the whole study's.
     flags: Mapping[str, Any] = field(default_factory=dict)
 
     def cells(self) -> list[list[str]]:

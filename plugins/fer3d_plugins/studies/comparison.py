@@ -19,7 +19,7 @@ def compare(results: Sequence[Result], paired: bool, out: Path | None, overwrite
     if not 1 <= len(results) <= MOST_RUNS:
         raise UserError(f"{len(results)} runs were given. Compare from 1 to {MOST_RUNS}.")
     runs = dict(zip(_names(results), results, strict=True))
-    sound = {name: run for name, run in runs.items() if not run.predictions["leaky"].any()}
+    sound = {name: run for name, run in runs.items() if not run.flags["leaky"]}
     leaky = {name: run for name, run in runs.items() if name not in sound}
     exhibits = [_runs_table(sound, "runs", "Runs")] if sound else []
     if paired and len(sound) > 1:
@@ -54,8 +54,7 @@ def _names(results: Sequence[Result]) -> list[str]:
 
 def _marks(run: Result) -> str:
     marks = {
-        "synthetic": run.predictions["synthetic"].any(),
-        "leaky": run.predictions["leaky"].any(),
+        **run.flags,
         "altered test scans": "test_augment" in run.experiment,
         "sweep variant": "variant" in run.metrics,
         f"{run.metrics['skipped']:,} skipped": run.metrics["skipped"],
@@ -78,10 +77,7 @@ def _runs_table(runs: Mapping[str, Result], name: str, title: str) -> Table:
             "marks": _marks(run),
         }
 
-    flags = {
-        flag: [bool(run.predictions[flag].any()) for run in runs.values()]
-        for flag in ("synthetic", "leaky")
-    }
+    flags = pd.DataFrame([run.flags for run in runs.values()]).to_dict("list")
     data = pd.DataFrame([row(*run) for run in runs.items()])
     notes = ["Intervals resample subjects."]
     return Table(name=name, title=title, data=data, notes=notes, flags=flags)
@@ -109,10 +105,7 @@ def _pairs_table(runs: Mapping[str, Result]) -> Table:
 
 
 def _require_same_scans(first: Result, second: Result) -> None:
-    keys = ["scan", "subject", "label", "synthetic"]
-    # A corrupted scan has other contents, but is still paired with its original.
-    if first.experiment.get("test_augment") == second.experiment.get("test_augment"):
-        keys.append("checksum")
+    keys = ["scan", "subject", "label", "synthetic", "checksum"]
     ours, theirs = (
         set(run.predictions[keys].itertuples(index=False, name=None)) for run in (first, second)
     )

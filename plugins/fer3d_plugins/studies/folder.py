@@ -9,9 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
-from fer3d import Result, Study, UserError, write_atomically, write_table
+from fer3d import Result, Study, UserError, sole_writer, write_atomically, write_table
 from fer3d_plugins.reports.exhibits import Bars, Confusion, Curves, Exhibit, Table
 from fer3d_plugins.reports.html import render
 from fer3d_plugins.reports.latex import as_latex
@@ -51,12 +49,7 @@ def study_folder(out: Path, identity: Any, overwrite: bool) -> Iterator[Path]:
     """A folder that holds nothing, or earlier work on a study with this `identity`."""
     folder = out.absolute()
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise UserError(f"{folder}: another run is writing to it. Choose another --out.") from None
-    try:
+    with sole_writer(folder):
         key = hashlib.sha256(json.dumps(identity, sort_keys=True, default=str).encode()).hexdigest()
         earlier = _manifest(folder)
         if earlier.get("identity") != key:
@@ -70,10 +63,6 @@ def study_folder(out: Path, identity: Any, overwrite: bool) -> Iterator[Path]:
                 shutil.rmtree(folder / ROWS)
             write_atomically(folder / MANIFEST, json.dumps({"identity": key}))
         yield folder
-    finally:
-        with suppress(OSError):
-            (folder / ".lock").unlink()
-        lock.release()
 
 
 def _manifest(folder: Path) -> dict[str, Any]:
@@ -98,7 +87,7 @@ def publish(findings: Findings, folder: Path) -> Study:
     written = [PAGE, *(name for names in files.values() for name in names)]
     write_atomically(folder / MANIFEST, json.dumps(_manifest(folder) | {"files": written}))
     results, caveats = findings.results, findings.caveats()
-    flags = {flag: any(r.metrics[flag] for r in results) for flag in ("synthetic", "leaky")}
+    flags = {flag: any(r.metrics[flag] for r in results) for flag in results[0].flags}
     for exhibit in findings.exhibits:
         notes = [*caveats, *exhibit.notes, *findings.notes]
         marked = exhibit.data.assign(**{**flags, **exhibit.flags})

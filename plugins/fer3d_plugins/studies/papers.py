@@ -27,7 +27,7 @@ def load_rows(
     if set(experiment.sweep) != axes:
         raise UserError(
             f"sweep: the rows of {source} vary {' and '.join(sorted(axes))}, and nothing else. "
-            "Set other keys to one value, or sweep them with fer3d run."
+            "Change their values with --set 'sweep.KEY=[...]', and sweep other keys with fer3d run."
         )
     if quick is None:
         return experiment
@@ -56,7 +56,7 @@ class Paper:
         # Not every simulated copy says that it is one, so the count of subjects must match too.
         if (
             published
-            and not (experiment.synthetic or experiment.test_dataset)
+            and not (experiment.flags["synthetic"] or experiment.test_dataset)
             and len({record.subject for record in dataset.records()}) == published["subjects"]
         ):
             return cls(paper["title"], published, f"Published: {published['protocol']}")

@@ -49,3 +49,13 @@ def test_identity_goes_and_the_expression_stays():
 def test_it_makes_no_model_that_would_be_given_single_scans(workspace):
     with pytest.raises(UserError, match="labels one scan alone"):
         fer3d.train("best_with_neutral", settings={"dataset.subjects": 3}, jobs=0)
+
+
+def test_inner_folds_work_and_every_output_is_marked(toy):
+    settings = {"dataset.subjects": 6, "dataset.intensities": [4], "protocol.folds": 2}
+    settings["protocol.use"] = "subject_kfold_with_neutral"
+    result = fer3d.run("landmarks_svm", settings=settings, jobs=0)
+    assert result.accuracy > 0.5
+    assert result.metrics["personalised"]
+    assert "Personalised" in (result.folder / "report.html").read_text()
+    assert "personalised" in fer3d.compare(result).tables["runs"]["marks"][0]

@@ -17,7 +17,7 @@ class InstantRunner:
     """Gets two thirds of every row right, whatever its settings."""
 
     def run(self, experiment, out, overwrite):
-        rows = predictions(np.tile([1, 1, 0], (4, 2)), synthetic=experiment.synthetic)
+        rows = predictions(np.tile([1, 1, 0], (4, 2)), **experiment.flags)
         return result(out, rows, experiment.to_table())
 
 
