@@ -104,11 +104,16 @@ def test_an_unusable_out_is_refused_before_any_training(toy, workspace):
     assert not (workspace / ".fer3d").exists()
 
 
-def test_a_model_is_refused_once_a_plugin_computes_something_else(model, toy_files):
-    plugin, scan = Path("toy_plugin.py"), toy_files / "000_fear.json"
-    expected = model.predict(scan)
-    plugin.write_text(plugin.read_text() + "# A remark changes no score.")
-    assert fer3d.load_model("toy.fer3d", plugins=PLUGINS).predict(scan) == expected
-    plugin.write_text(plugin.read_text().replace("[: self.points]", "[: self.points, ::-1]"))
-    with pytest.raises(fer3d.UserError, match=r"toy\.fer3d: the code of .*extractor flat"):
+def test_a_model_is_refused_once_a_plugin_computes_something_else(toy):
+    def edit(old, new):
+        Path("toy_plugin.py").write_text(Path("toy_plugin.py").read_text().replace(old, new))
+
+    edit("PointSet(scan.vertices)", "PointSet(scan.points())")
+    demo = {"use": "demo", "subjects": 3, "intensities": [4]}
+    settings = {"dataset": demo, "landmarks": "given", "preprocess": ["align"]}
+    model = fer3d.train("toy.toml", settings=settings, out="toy.fer3d", jobs=0)
+    edit("import json", "import json  # A remark changes no score.")
+    assert fer3d.load_model("toy.fer3d", plugins=PLUGINS).classes == model.classes
+    edit("PointSet(scan.points())", "PointSet(scan.points() * 1.1)")
+    with pytest.raises(fer3d.UserError, match=r"toy\.fer3d: the code of .*representation cloud"):
         fer3d.load_model("toy.fer3d", plugins=PLUGINS)

@@ -8,7 +8,7 @@ from fer3d.components.base import Component
 from fer3d.components.fitted import Classifier, Fitted
 from fer3d.components.per_scan import Landmarker, PerScan, Preprocessor
 from fer3d.components.sources import Augmenter, Dataset, Protocol
-from fer3d.experiment.pipeline import DEFAULT_LANDMARKER, DEFAULT_PREPROCESS, Pipeline, Preparation
+from fer3d.experiment.pipeline import DEFAULT_PREPROCESS
 from fer3d.testing import samples
 from fer3d.testing.sources import AugmenterTrial, DatasetTrial, ProtocolTrial
 from fer3d.testing.steps import FittedTrial, LandmarkerTrial, PerScanTrial
@@ -39,10 +39,8 @@ def cases(component: Component, catalog: Catalog) -> Iterator[Sequence[Trial]]:
             for sources in samples.sources(component, catalog):
                 yield [PerScanTrial(component, source.label, source) for source in sources]
         case Fitted():
-            preparation = Preparation("given", catalog.build("landmarker", DEFAULT_LANDMARKER), ())
-            host = Pipeline(preparation, {}, catalog.build("classifier", "svm"))
             streams = (
                 ("a", "b")[: component.max_streams] if isinstance(component, Classifier) else ()
             )
             for sources in samples.sources(component, catalog):
-                yield [FittedTrial(component, one.label, one, host, streams) for one in sources]
+                yield [FittedTrial(component, one.label, one, streams) for one in sources]

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+import safetensors.numpy
 from scipy.spatial import KDTree
 
 from fer3d.components.base import Shape, Step
@@ -20,9 +21,6 @@ from fer3d.data.scan import LANDMARK_NAMES, Scan
 from fer3d.engine import steps
 from fer3d.engine.fitting import Joined
 from fer3d.engine.shards import Row, Shelf, View
-from fer3d.experiment.pipeline import Pipeline, Stream
-from fer3d.models.file import read_model_file, save_model
-from fer3d.models.model import Model
 from fer3d.testing.items import require_well_formed, shape_of
 from fer3d.testing.samples import Source
 from fer3d.testing.trial import MIXED, SAMPLES, Trial, require, require_same
@@ -104,8 +102,6 @@ class LandmarkerTrial(PerScanTrial):
 class FittedTrial(StepTrial[Fitted]):
     """Fits on all subjects but the last, as a run does: from the store, and into it."""
 
-    #: Any whole pipeline, in which the step can be saved as a model.
-    host: Pipeline
     #: The names of a classifier's streams, which all hold the same items.
     streams: tuple[str, ...] = ()
 
@@ -166,14 +162,7 @@ class FittedTrial(StepTrial[Fitted]):
         lost = "it gives other results once it is saved and loaded. Keep all it learns in `state`."
         require_same(self._fitted.transform(self.samples()), results, lost)
         self._fit(self.source.records[0].subject)  # This upsets what is kept in a class or module.
-        streams = {"checked": Stream((), (self._restored(self._state),))}
-        pipeline = replace(self.host, streams=streams)
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "model")
-            unused: Any = None  # The catalog, which is not saved.
-            save_model(Model("checked", pipeline, self._classes, 1, True, 0, unused), path)
-            arrays = read_model_file(path)[1]
-        state = {key.partition("/")[2]: array for key, array in arrays.items()}
+        state = safetensors.numpy.load(safetensors.numpy.save(self._state))
         require_same(results, self._restored(state).transform(self.samples()), lost)
 
 

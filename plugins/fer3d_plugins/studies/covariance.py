@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from fer3d import Study, StudyRequest, UserError
+from fer3d import Study, StudyRequest, UserError, load_experiment
 from fer3d_plugins.reports.exhibits import RECALL, Confusion, Curves, Exhibit, Table
 from fer3d_plugins.reports.run_page import class_bars
 from fer3d_plugins.studies.folder import publish
 from fer3d_plugins.studies.papers import Paper, load_rows
 from fer3d_plugins.studies.rows import Rows, run_rows
 
+SOURCE = "covariance/systems"
 WORDS = "streams.*.quantizer.words"
 QUICK = {"protocol.subjects": 20, "protocol.folds": 3}
 #: The paper's best system, then what stands in for it if AlexNet's weights can't be had.
@@ -30,7 +31,10 @@ _NUMBERS = {
 
 
 def reproduce(quick: bool, request: StudyRequest) -> Study:
-    study = load_rows("covariance/systems", {"streams", WORDS}, QUICK if quick else None, request)
+    # Setting WORDS picks the tables' size. The curves still need the whole axis.
+    axis = {f"sweep.{WORDS}": load_experiment(SOURCE).sweep[WORDS]}
+    with_axis = replace(request, settings=axis | dict(request.settings))
+    study = load_rows(SOURCE, {"streams", WORDS}, QUICK if quick else None, with_axis)
     sizes = study.sweep[WORDS]
     words = {stream["quantizer"]["words"] for stream in study.to_table()["streams"].values()}
     if len(words) > 1 or not words.issubset(sizes):
