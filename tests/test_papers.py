@@ -48,6 +48,7 @@ sys.addaudithook(refuse)
 
 def test_paper_a_learns_real_labels_and_not_shuffled_ones(toy):
     settings = PAPER_A | SMALL | {"dataset.subjects": 12, "dataset.intensities": [3, 4]}
+    settings["streams.*.quantizer.words"] = 240
     Path("shuffled.py").write_text(SHUFFLED)
     real = fer3d.run("deep_shallow_cov", settings=settings, jobs=0)
     shuffled = fer3d.run(

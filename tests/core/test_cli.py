@@ -53,3 +53,8 @@ def test_train_then_predict_past_a_bad_file(toy, toy_files, cli):
     assert good["scan"] == str(scans[1])
     assert list(good["probabilities"]) == ["anger", "fear", "happiness"]
     assert "bad.json" in done.stderr
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(workspace, cli, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert cli("check", "landmarks_svm", "--set", "name=Zoë").stdout.startswith(r"Zo\xeb is valid")

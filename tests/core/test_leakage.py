@@ -53,6 +53,11 @@ def test_the_same_scan_under_two_subjects_is_refused(toy, toy_files):
         toy(dataset="toy_files", data=toy_files)
 
 
+def test_a_corrupted_run_is_paired_with_a_clean_one(toy):
+    study = fer3d.compare(toy(out="clean"), toy({"test_augment": "shake"}, out="shaken"))
+    assert len(study.tables["pairs"]) == 1
+
+
 def test_cross_dataset_tests_on_the_other_dataset_only(toy):
     other = {"use": "toy", "subjects": 2, "first": 50}
     settings = {"protocol": "cross_dataset", "test_dataset": other}

@@ -1,5 +1,6 @@
 """The `fer3d` command. Each command imports what it needs, so that `--help` answers at once."""
 
+import io
 import logging
 import os
 import signal
@@ -24,6 +25,8 @@ def main() -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a name's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         app()

@@ -41,7 +41,7 @@ def test_runs_on_different_scans_are_not_paired(other):
 
 
 def test_corrupted_scans_are_paired_with_their_originals():
-    noisy = result("b", predictions(HALF, checksum="noisy"), {"name": "b", "test_augment": "noise"})
+    noisy = result("b", predictions(HALF), {"name": "b", "test_augment": "noise"})
     study = fer3d.compare(result("a", predictions(ALL)), noisy)
     assert study.tables["pairs"]["difference"].item() == pytest.approx(0.5)
     assert "altered test scans" in study.text
