@@ -7,7 +7,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from fer3d import leases
+from fer3d.components.sources import Dataset
+from fer3d.digests import digest
 from fer3d.events import Fold, Run
+from fer3d.experiment.pipeline import as_table
 from fer3d.experiment.settings import flattened
 from fer3d.hookspecs import hookimpl
 from fer3d.mlflow_client import WORKSPACE_FILES, experiment_id, mlflow, open_client
@@ -22,6 +25,13 @@ LEASE_TAG = "fer3d.lease"
 def _key(name: str) -> str:
     """MLflow refuses other characters, and names that look like paths out of a folder."""
     return "/".join(re.sub(r"[^\w .-]|^\.", "_", part) or "_" for part in name.split("/"))[:250]
+
+
+def _as_input(dataset: Dataset) -> mlflow.entities.DatasetInput:
+    """For the UI's Dataset column: a name and parameters, and no scan."""
+    table = as_table(dataset)
+    entity = mlflow.entities.Dataset(dataset.name, digest(table)[:8], "fer3d", as_text(table))
+    return mlflow.entities.DatasetInput(entity, tags=[])
 
 
 class Tracker(ExitStack):
@@ -90,6 +100,8 @@ class Tracker(ExitStack):
         self._client.log_batch(
             run_id, params=[mlflow.entities.Param(*p) for p in parameters.items()]
         )
+        datasets = [one for one in (experiment.dataset, experiment.test_dataset) if one]
+        self._client.log_inputs(run_id, [_as_input(dataset) for dataset in datasets])
 
     @hookimpl
     def fer3d_fold_finished(self, run: Run, fold: Fold) -> None:

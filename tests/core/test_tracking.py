@@ -19,6 +19,7 @@ def test_a_run_has_parameters_metrics_files_and_folds(toy):
     assert parent.info.run_name == "toy (synthetic)"
     assert parent.data.params["streams.main.extractor.points"] == "69"
     assert parent.data.metrics["accuracy"] == result.accuracy
+    assert [one.dataset.name for one in parent.inputs.dataset_inputs] == ["toy"]
     assert parent.data.tags["plugin.fer3d_plugins"]
     assert [fold.data.metrics["classifier/scans"] for fold in folds] == [24] * 3
     files = {artifact.path for artifact in client.list_artifacts(parent.info.run_id)}
