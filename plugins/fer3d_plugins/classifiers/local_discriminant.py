@@ -1,4 +1,4 @@
-"""A linear discriminant for faces, of which a training set has few and a scan shows much."""
+"""A discriminant for faces, of which a training set has few and a scan shows much."""
 
 from collections.abc import Mapping, Sequence
 
@@ -13,30 +13,36 @@ Streams = Mapping[str, Descriptors]
 #: The most values in one stream. Their covariance is factorised whole.
 MOST_VALUES = 4096
 #: The share of a covariance that is kept between distant regions, and between unlike measures.
-_DISTANT, _UNLIKE = 0.1, 0.6
+_DISTANT, _UNLIKE = 0.1, 0.9
+#: The share of a class's covariance of styles that comes from all the classes.
+_POOLED = 0.3
 #: Where the training scans have one intensity, people still differ in strength.
 _UNGRADED = np.array([0.8, 1.0, 1.2])
+_PARTS = ("origin", "filters", "overlaps", "spreads", "levels")
 
 
 class LocalDiscriminant(Classifier):
     """Finds each expression, at any strength, against the differences between people.
 
-    A scan is taken to be the mean neutral face, plus a strength times its class's change, plus
-    Gaussian differences. Each stream is fitted alone, and their evidence is averaged. Every scan
-    must give the same regions in the same order, with positions in millimetres.
+    A scan is taken to be the mean neutral face, plus a strength times its class's change in a
+    personal style, plus Gaussian differences. Each stream is fitted alone, and their evidence is
+    averaged. Every scan must give the same regions in the same order, placed in millimetres.
     """
 
     name = "local_discriminant"
     takes = (Descriptors,)
     random = False
 
-    reach: float = Field(20.0, gt=0, le=1e6)
+    reach: float = Field(50.0, gt=0, le=1e6)
     """Millimetres over which covariances between regions fade. A few dozen people show how
     neighbouring regions vary together, but give chance correlations between distant ones."""
-    ridge: float = Field(0.15, ge=0.01, le=100)
+    ridge: float = Field(0.08, ge=0.01, le=100)
     """Added to every variance, as a share of their sum divided by the number of training scans."""
     graded: bool = True
     """Let expressions vary in strength. Otherwise each class has one mean, whatever the level."""
+    styles: int = Field(14, ge=0, le=100)
+    """The directions in which people's ways of making an expression differ. Each class has its own
+    covariance in them."""
 
     def plan(self, shape: Shape) -> Shape:
         _require_small((shape.count or 1) * (shape.size or 1))
@@ -52,6 +58,7 @@ class LocalDiscriminant(Classifier):
         records = [training.records[k] for k in chosen]
         records += [training.support_records[k] for k in neutrals]
         shown = np.array([[r.label == c != NEUTRAL for c in training.classes] for r in records])
+        subjects = np.unique([r.subject for r in records], return_inverse=True)[1]
 
         def values(name: str) -> np.ndarray:
             sides = ((training.items, chosen), (training.support_items, neutrals))
@@ -69,26 +76,27 @@ class LocalDiscriminant(Classifier):
             scale = np.sqrt(rows.var(axis=0, dtype=float).mean()) or 1.0
             rows = ((rows - centre) / scale).astype(np.float32)
             strengths, levels = self._strengths(rows, shown, records)
-            origin, changes, residuals = _regress(rows, shown * strengths[:, None])
-            filters = self._filters(residuals, changes, item)
+            changes, styles, spreads, residuals = _decompose(
+                rows, shown * strengths[:, None], subjects, self.styles
+            )
+            origin = residuals.mean(axis=0)
+            directions = np.vstack([changes, styles])
+            filters = self._filters(residuals - origin, directions, item)
             self.state[f"{name}.origin"] = centre + scale * origin
             self.state[f"{name}.filters"] = filters / scale
-            self.state[f"{name}.energies"] = (changes.T * filters).sum(axis=0)
+            self.state[f"{name}.overlaps"] = directions @ filters
+            self.state[f"{name}.spreads"] = spreads
             self.state[f"{name}.levels"] = levels
 
     def predict(self, items: Sequence[Streams], /) -> np.ndarray:
         from scipy.special import logsumexp
 
-        def evidence(name: str, item: Descriptors) -> np.ndarray:
-            """Log likelihoods (levels, classes), less that of a neutral face."""
-            origin, filters, energies, levels = (
-                self.state[f"{name}.{part}"] for part in ("origin", "filters", "energies", "levels")
-            )
-            matches = (checked(item.values.ravel(), len(origin)) - origin) @ filters
-            return np.outer(levels, matches) - np.outer(levels**2 / 2, energies)
+        def evidence(name: str) -> np.ndarray:
+            origin, filters, *model = (self.state[f"{name}.{part}"] for part in _PARTS)
+            rows = [checked(item[name].values.ravel(), len(origin)) for item in items]
+            return _evidence((np.array(rows) - origin) @ filters, *model)
 
-        means = np.array([np.mean([evidence(*one) for one in i.items()], axis=0) for i in items])
-        return logsumexp(means, axis=1)
+        return logsumexp(np.mean([evidence(name) for name in items[0]], axis=0), axis=1)
 
     def _strengths(
         self, rows: np.ndarray, shown: np.ndarray, records: Sequence[Record]
@@ -102,15 +110,17 @@ class LocalDiscriminant(Classifier):
         levels = np.arange(1, len(grades) + 1) / len(grades)
         # Intensities only order the scans. Neutral faces tell how far from rest each one is.
         if not expressive.all():
-            changes = _regress(rows, shown * levels[ranks, None])[1]
+            changes = _slopes(rows, shown * levels[ranks, None])
             along = ((rows - rows[~expressive].mean(axis=0)) @ changes.T * shown).sum(axis=1)
             whole = np.bincount(ranks, shown @ (changes**2).sum(axis=1))
             if whole.all():
                 levels = np.bincount(ranks, along) / whole
         return levels[ranks], levels
 
-    def _filters(self, residuals: np.ndarray, changes: np.ndarray, like: Descriptors) -> np.ndarray:
-        """The inverse of the tapered covariance, times each class's change."""
+    def _filters(
+        self, residuals: np.ndarray, directions: np.ndarray, like: Descriptors
+    ) -> np.ndarray:
+        """The inverse of the tapered covariance, times each direction."""
         from scipy.linalg import cho_factor, cho_solve
         from scipy.spatial.distance import cdist
 
@@ -122,17 +132,77 @@ class LocalDiscriminant(Classifier):
         covariance[np.diag_indices_from(covariance)] += (
             self.ridge * len(covariance) / len(residuals)
         )
-        return cho_solve(cho_factor(covariance.T, overwrite_a=True), changes.T).astype(float)
+        return cho_solve(cho_factor(covariance.T, overwrite_a=True), directions.T).astype(float)
 
 
-def _regress(rows: np.ndarray, design: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Centred `rows` as an origin, plus `design` times changes, plus residuals.
+def _slopes(rows: np.ndarray, design: np.ndarray) -> np.ndarray:
+    """The least-squares change in `rows` for each column of `design`, beside a free origin.
 
     With neither neutral scans nor intensities the origin is open, and is put at the mean.
     """
-    centred = design - design.mean(axis=0)
-    changes = np.linalg.pinv(centred, 1e-8).astype(np.float32) @ rows
-    return -design.mean(axis=0) @ changes, changes, rows - centred.astype(np.float32) @ changes
+    return np.linalg.pinv(design - design.mean(axis=0), 1e-8).astype(np.float32) @ rows
+
+
+def _decompose(
+    rows: np.ndarray, design: np.ndarray, subjects: np.ndarray, most: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Each class's change, the styles, each class's covariance of styles, and the rows less both.
+
+    `design` (scans, classes) holds each scan's strength in its class's column.
+    """
+    changes = _slopes(rows, design)
+    residuals = rows - design.astype(np.float32) @ changes
+    residuals -= residuals.mean(axis=0)
+    # Comparing a subject's scans with one another keeps the shape of their face out of the styles.
+    made, blocks = [], []
+    for subject in range(subjects.max() + 1):
+        own = subjects == subject
+        classes = np.flatnonzero(design[own].any(axis=0))
+        made += [(subject, c) for c in classes]
+        blocks.append(_slopes(residuals[own], design[own][:, classes]))
+    personal, (makers, labels) = np.concatenate(blocks), np.array(made, int).reshape(-1, 2).T
+    for c in np.unique(labels):
+        common = personal[labels == c].mean(axis=0)
+        changes[c] += common
+        personal[labels == c] -= common
+
+    weights, sizes, styles = np.linalg.svd(personal, full_matrices=False)
+    weights, styles = weights[:, :most] * sizes[:most], styles[:most]
+    spreads = np.zeros((len(changes), len(styles), len(styles)))
+    for c in np.unique(labels):
+        chosen = weights[labels == c]
+        spreads[c] = (1 - _POOLED) * chosen.T @ chosen / len(chosen)
+        spreads[c] += _POOLED * weights.T @ weights / len(weights)
+    table = np.zeros((subjects.max() + 1, len(changes), len(styles)))
+    table[makers, labels] = weights
+    amounts = np.hstack([design, np.einsum("nc,nck->nk", design, table[subjects])])
+    return (
+        changes,
+        styles,
+        spreads,
+        rows - amounts.astype(np.float32) @ np.vstack([changes, styles]),
+    )
+
+
+def _evidence(
+    matches: np.ndarray, overlaps: np.ndarray, spreads: np.ndarray, levels: np.ndarray
+) -> np.ndarray:
+    """Log likelihoods (scans, levels, classes), less that of a neutral face.
+
+    `matches` are the scans' products with the classes' changes and then the styles, and `overlaps`
+    those directions' products with each other, both through the inverse covariance. By Woodbury's
+    identity, no more is needed.
+    """
+    classes, styles = spreads.shape[:2]
+    scores = np.empty((len(matches), len(levels), classes))
+    for k, level in enumerate(levels):
+        for c, spread in enumerate(level**2 * spreads):
+            widening = np.eye(styles) + spread @ overlaps[classes:, classes:]
+            left = matches[:, classes:] - level * overlaps[c, classes:]
+            styled = (left @ np.linalg.solve(widening, spread) * left).sum(axis=1)
+            plain = level * matches[:, c] - level**2 / 2 * overlaps[c, c]
+            scores[:, k, c] = plain + (styled - np.linalg.slogdet(widening)[1]) / 2
+    return scores
 
 
 def _require_small(values: int) -> None:

@@ -7,10 +7,11 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.distance import cdist
 
-from fer3d import LANDMARK_NAMES, Scan, UserError
+from fer3d import LANDMARK_NAMES, Item, Scan, UserError
 from fer3d_plugins.geometry.raster import Window, rasterize
 from fer3d_plugins.geometry.similarity import Similarity
 from fer3d_plugins.head.model import load_head, mean_landmarks
+from fer3d_plugins.jit import kernel
 
 #: One pixel a millimetre, from the forehead to the chin of an open jaw.
 VIEW = Window(-72, 72, -108, 92, 200, 144)
@@ -19,23 +20,24 @@ FAR_MM, NEAR_MM = -80.0, 25.0
 #: A whole face covers over half of the view.
 LEAST_COVER = 0.15
 #: Standard deviations: of an action's weight, and of a landmark's error in millimetres.
-ACTION_SD, LANDMARK_SD = 0.4, 1.0
+ACTION_SD, LANDMARK_SD = 0.4, 2.0
 #: Sizes and reaches, in millimetres, of the smooth differences that the head model can't express.
 RESIDUALS = ((3.0, 60.0), (1.5, 15.0))
 
 _STEADY = [k for k, name in enumerate(LANDMARK_NAMES) if "eye" in name or "nos" in name]
 
 
-@dataclass(frozen=True)
-class FrontalFace:
+@dataclass(frozen=True, eq=False)
+class FrontalFace(Item):
     """A scan in the mean face's pose and size: `depth` in `VIEW`, without gaps, and `landmarks`."""
 
+    noun = "a face view"
     depth: np.ndarray
     landmarks: np.ndarray
 
     def places(self, grid: Window) -> np.ndarray:
         """The x and y, (rows, columns, 2), of what the mean face shows at `grid`'s centres."""
-        shifts = _warp(grid) @ (self.landmarks - mean_landmarks()).ravel()
+        shifts = _warp(grid) @ (self.landmarks - mean_landmarks()).ravel().astype(np.float32)
         return np.dstack(grid.centres()) + shifts.reshape(grid.rows, grid.columns, 2)
 
 
@@ -64,9 +66,28 @@ def mean_face() -> FrontalFace:
 
 
 def sample(image: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """An image of `VIEW` at `places` (..., 2)."""
+    """An image of `VIEW`, with or without channels, at `places` (..., 2). Its edges extend."""
     rows, columns = VIEW.top - 0.5 - places[..., 1], places[..., 0] - VIEW.left - 0.5
-    return ndimage.map_coordinates(image, [rows, columns], order=1, mode="nearest")
+    channels = np.require(np.atleast_3d(image), np.float32, ["C", "W", "E"])
+    values = _bilinear(channels, rows.ravel(), columns.ravel())
+    return values.reshape(rows.shape + image.shape[2:])
+
+
+@kernel
+def _bilinear(image: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    height, width, channels = image.shape
+    values = np.empty((len(rows), channels), np.float32)
+    for k in range(len(rows)):
+        # Written so that NaN also lands inside the image.
+        y = min(rows[k], height - 1.0) if rows[k] > 0 else 0.0
+        x = min(columns[k], width - 1.0) if columns[k] > 0 else 0.0
+        top, left = min(int(y), height - 2), min(int(x), width - 2)
+        v, u = y - top, x - left
+        for c in range(channels):
+            upper = (1 - u) * image[top, left, c] + u * image[top, left + 1, c]
+            lower = (1 - u) * image[top + 1, left, c] + u * image[top + 1, left + 1, c]
+            values[k, c] = (1 - v) * upper + v * lower
+    return values
 
 
 @cache
@@ -85,9 +106,9 @@ def _warp(grid: Window) -> np.ndarray:
 
     def residual(points: np.ndarray, axes: int) -> np.ndarray:
         squares = cdist(points, knots, "sqeuclidean")
-        kernel = sum(size**2 * np.exp(-squares / 2 / reach**2) for size, reach in RESIDUALS)
-        return np.kron(kernel, np.eye(axes, 3))
+        alike = sum(size**2 * np.exp(-squares / 2 / reach**2) for size, reach in RESIDUALS)
+        return np.kron(alike, np.eye(axes, 3))
 
     among = at_knots @ at_knots.T + residual(knots, 3) + LANDMARK_SD**2 * np.eye(len(at_knots))
     between = at_grid @ at_knots.T + residual(np.dstack(grid.centres()).reshape(-1, 2), 2)
-    return between @ np.linalg.inv(among)
+    return (between @ np.linalg.inv(among)).astype(np.float32)

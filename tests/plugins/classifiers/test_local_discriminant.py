@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
+from sklearn.decomposition import PCA
 
 from fer3d import Descriptors, Record, Shape, Training, UserError
 from fer3d_plugins.classifiers.local_discriminant import LocalDiscriminant
@@ -48,7 +49,7 @@ def accuracy(step, scans, classes=("a", "b")):
 
 def test_scores_are_the_likelihood_ratios_of_a_gaussian_mixture():
     scans = people(10, 1, {None: 1.0})
-    step = fit(scans, ("a", "b", "neutral"), reach=1e6, ridge=0.5)
+    step = fit(scans, ("a", "b", "neutral"), reach=1e6, ridge=0.5, styles=0)
     rows = np.array([item["one"].values[:, 0] for item, _ in scans]).reshape(10, 3, 60)
     rest, *means = rows.mean(axis=0)
     residuals = (rows - rows.mean(axis=0)).reshape(30, 60)
@@ -63,6 +64,40 @@ def test_scores_are_the_likelihood_ratios_of_a_gaussian_mixture():
     np.testing.assert_allclose(step.predict([item])[0], expected - density(probe), atol=1e-3)
 
 
+def test_styles_widen_each_class_in_its_own_way():
+    scans = people(10, 1, {None: 1.0})
+    rows = np.array([item["one"].values[:, 0] for item, _ in scans]).reshape(10, 3, 60)
+    rng = np.random.default_rng(3)
+    rows[:, 1:] += rng.normal(size=(10, 2, 1)) * rng.normal(0, 0.2, (2, 60))
+    for (item, _), row in zip(scans, rows.reshape(30, 60), strict=True):
+        item["one"].values[:, 0] = row
+    step = fit(scans, reach=1e6, ridge=0.5, styles=2, graded=False)
+
+    changes = rows[:, 1:] - rows[:, :1]
+    personal = (changes - changes.mean(axis=0)).reshape(20, 60)
+    pca = PCA(2).fit(personal)
+    styles = pca.inverse_transform(pca.transform(personal))
+    rest = rows.copy()
+    rest[:, 1:] -= changes.mean(axis=0) + styles.reshape(10, 2, 60)
+    ridge = 0.5 * rows.reshape(30, 60).var(axis=0).sum() / 30
+    shared = np.cov(rest.reshape(30, 60).T, bias=True) + ridge * np.eye(60)
+    item = people(1, 2)[3][0]
+    probe = item["one"].values[:, 0] - rest.mean(axis=(0, 1))
+    expected = [
+        multivariate_normal.logpdf(
+            probe, change, shared + 0.7 * own.T @ own / 10 + 0.3 * styles.T @ styles / 20
+        )
+        - multivariate_normal.logpdf(probe, cov=shared)
+        for change, own in zip(changes.mean(axis=0), (styles[::2], styles[1::2]), strict=True)
+    ]
+    np.testing.assert_allclose(step.predict([item])[0], expected, atol=1e-3)
+
+
+def test_one_scan_of_each_person_is_enough():
+    scans = [scan for k, scan in enumerate(people(150, 1, {None: 1.0})) if k % 3 == k // 3 % 3]
+    assert accuracy(fit(scans, ridge=0.01), people(20, 2, {None: 1.0})) > 0.9
+
+
 def test_it_measures_how_strong_each_intensity_is():
     levels = fit(people(12, 1)).state["one.levels"]
     np.testing.assert_allclose(levels / levels[-1], list(LEVELS.values()), atol=0.02)
@@ -70,7 +105,7 @@ def test_it_measures_how_strong_each_intensity_is():
 
 def test_local_covariances_discount_the_shapes_of_unseen_people():
     train, test = people(8, 1), people(40, 2)
-    local = accuracy(fit(train, ridge=0.01), test)
+    local = accuracy(fit(train, ridge=0.01, reach=20), test)
     assert local > 0.95
     assert local > accuracy(fit(train, ridge=0.01, reach=1e6), test) + 0.15
 
