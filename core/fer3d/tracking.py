@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from fer3d import leases
@@ -48,12 +48,21 @@ class Tracker(ExitStack):
         self._experiment = experiment_id(client)
         for lease in leases.leases(WORKSPACE_FILES):
             if not leases.is_held(lease):  # Its process was killed, and could not close its runs.
-                query = f"status = 'RUNNING' and tags.`{LEASE_TAG}` = '{lease.name}'"
-                for run in client.search_runs([self._experiment], query):
-                    client.set_terminated(run.info.run_id, "KILLED")
+                self._end_runs_of(lease.name, client)
                 leases.end(lease)
         self._lease = self.enter_context(leases.lease(WORKSPACE_FILES)).name
+        self.callback(self._end_own_runs, client)
         return client
+
+    def _end_runs_of(self, lease: str, client: mlflow.MlflowClient) -> None:
+        query = f"status = 'RUNNING' and tags.`{LEASE_TAG}` = '{lease}'"
+        for run in client.search_runs([self._experiment], query):
+            client.set_terminated(run.info.run_id, "KILLED")
+
+    def _end_own_runs(self, client: mlflow.MlflowClient) -> None:
+        """An interrupt or a fault can fall between a run's creation and the receipt of its id."""
+        with suppress(Exception):  # The events have reported a server that is down.
+            self._end_runs_of(self._lease, client)
 
     def _create(self, name: str, tags: Mapping[str, str]) -> str:
         self._client = self._client or self._connect()

@@ -1,4 +1,4 @@
-"""Files that released versions wrote. They must open for good: add to them, and never remake one."""
+"""Files that released versions wrote. They must open for good: add more, and remake none."""
 
 from pathlib import Path
 

@@ -1,10 +1,11 @@
 import socket
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
 import fer3d
-from fer3d.mlflow_client import experiment_id, open_client
+from fer3d.mlflow_client import experiment_id, mlflow, open_client
 
 
 def test_a_run_has_parameters_metrics_files_and_folds(toy):
@@ -55,3 +56,21 @@ def test_results_are_on_disk_when_the_database_is_damaged(toy, caplog):
     Path("mlflow.db").write_text("junk" * 999)
     assert toy().accuracy == 1
     assert "MLflow failed" in caplog.text
+
+
+@pytest.mark.parametrize("first", [KeyboardInterrupt, OSError])
+def test_a_run_whose_id_never_arrived_is_not_left_running(toy, monkeypatch, first):
+    create = mlflow.MlflowClient.create_run
+
+    def failing(*arguments, **options):
+        create(*arguments, **options)
+        try:
+            raise first
+        finally:
+            raise RuntimeError("the clean-up failed too")
+
+    monkeypatch.setattr(mlflow.MlflowClient, "create_run", failing)
+    with pytest.raises(first) if first is KeyboardInterrupt else nullcontext():
+        toy()
+    client = open_client()
+    assert [run.info.status for run in client.search_runs([experiment_id(client)])] == ["KILLED"]
