@@ -13,6 +13,7 @@ import toy_plugin
 from fer3d.engine.pools import ONE_THREAD
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["COLUMNS"] = "100"  # Output wraps to the terminal, which parallel runs narrow.
 # As in a worker. It also keeps parallel test processes from fighting over the cores.
 os.environ.update(ONE_THREAD)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
